@@ -1,0 +1,1 @@
+//! Seeded F# programs.

@@ -1,0 +1,1 @@
+//! The methods that differ between two builds.

@@ -1,0 +1,24 @@
+//! Rewrites .NET assemblies to run faster, and checks such rewrites.
+
+mod analysis;
+pub mod application;
+pub mod diff;
+mod error;
+mod il;
+mod metadata;
+mod model;
+mod options;
+mod output;
+mod passes;
+mod pdb;
+mod pe;
+mod reason;
+mod report;
+pub mod verify;
+mod weave;
+
+pub use error::{Error, ErrorKind};
+pub use options::{Options, Pass, Signing, TailPolicy};
+pub use reason::Reason;
+pub use report::{Decision, Outcome, PassSummary, Place, Reliance, Report, SourceLine};
+pub use weave::*;

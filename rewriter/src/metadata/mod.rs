@@ -1,0 +1,1 @@
+//! ECMA-335 metadata.

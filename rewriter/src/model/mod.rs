@@ -1,0 +1,1 @@
+//! An editable assembly and its references.

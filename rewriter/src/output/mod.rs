@@ -1,0 +1,1 @@
+//! Turns an edited assembly into files.

@@ -1,0 +1,1 @@
+//! The PE image around the metadata.

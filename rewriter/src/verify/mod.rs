@@ -1,0 +1,1 @@
+//! Checks that one assembly is a sound rewrite of another.

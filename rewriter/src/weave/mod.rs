@@ -1,0 +1,1 @@
+//! One assembly, from file to file.

@@ -1,0 +1,1 @@
+//! Finds .NET SDKs, and builds and runs F# programs.
