@@ -1,0 +1,1 @@
+//! Weaving a whole published application.

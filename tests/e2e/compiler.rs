@@ -1,0 +1,1 @@
+//! The F# compiler, woven, still compiles to the same bytes.

@@ -1,0 +1,1 @@
+//! The `fuse-tail-loops` pass.

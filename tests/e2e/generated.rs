@@ -1,0 +1,1 @@
+//! Generated programs agree before and after.

@@ -1,0 +1,97 @@
+//! Runs the `ilweave` binary on built programs, and compares them before and after.
+#![allow(dead_code)]
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use ilweave_rewriter::{Decision, Pass, Report};
+use testkit::{Finished, Program, Sdk};
+
+/// The binary under test.
+pub const ILWEAVE: &str = env!("CARGO_BIN_EXE_ilweave");
+
+/// An `ilweave` command, for [`testkit::run`].
+pub fn ilweave() -> Command {
+    Command::new(ILWEAVE)
+}
+
+/// An `ilweave` command that finds this SDK's `dotnet`.
+pub fn ilweave_with(sdk: &Sdk) -> Command {
+    let mut command = ilweave();
+    sdk.configure(&mut command);
+    command
+}
+
+/// Runs `ilweave` with these arguments, whether or not it succeeds.
+pub fn run_ilweave(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Finished> {
+    testkit::run(ilweave().args(arguments))
+}
+
+/// Weaves one assembly in place, which must succeed, and returns the report.
+pub fn rewrite(assembly: &Path, options: &[&str]) -> Result<Report> {
+    let scratch = tempfile::tempdir()?;
+    let report = scratch.path().join("report.json");
+    testkit::run(ilweave().arg("rewrite").arg(assembly).args(options).arg("--report").arg(&report))?.success()?;
+    Ok(serde_json::from_slice(&std::fs::read(report)?)?)
+}
+
+/// Weaves the main assembly of a copy of `program`.
+pub fn weave(program: &Program, options: &[&str]) -> Result<Woven> {
+    let after = program.copy()?;
+    let report = rewrite(&after.dll(), options)?;
+    Ok(Woven { before: program.clone(), after, report })
+}
+
+/// Runs both programs, which must succeed and print the same, and returns what they print.
+pub fn same_output(before: &Program, after: &Program, arguments: &[&str]) -> Result<String> {
+    let expected = before.run(arguments)?.success()?;
+    let found = after.run(arguments)?.success()?;
+    ensure!(!expected.is_empty(), "{} prints nothing to compare", before.name());
+    let diff = similar::TextDiff::from_lines(&expected, &found);
+    ensure!(expected == found, "weaving changed the output with {}:\n{}", before.sdk(), diff.unified_diff());
+    Ok(found)
+}
+
+/// A program before and after weaving.
+pub struct Woven {
+    pub before: Program,
+    pub after: Program,
+    pub report: Report,
+}
+
+impl Woven {
+    /// See [`same_output`].
+    pub fn same_output(&self, arguments: &[&str]) -> Result<String> {
+        same_output(&self.before, &self.after, arguments)
+    }
+
+    /// `ilweave verify` must accept the weave.
+    pub fn verify(&self) -> Result<String> {
+        testkit::run(&mut self.verify_command())?.success()
+    }
+
+    /// `ilweave verify --run` must accept the weave: each changed method compiles, and both programs print the same.
+    pub fn verify_run(&self, arguments: &[&str]) -> Result<String> {
+        testkit::run(self.verify_command().args(["--run", "--"]).args(arguments))?.success()
+    }
+
+    fn verify_command(&self) -> Command {
+        let mut command = ilweave_with(self.before.sdk());
+        command.arg("verify").arg(self.before.dll()).arg(self.after.dll());
+        command
+    }
+
+    /// What `pass` decided about the places whose F# or IL name contains `name`.
+    pub fn decisions(&self, pass: Pass, name: &str) -> Vec<&Decision> {
+        let is_named =
+            |decision: &Decision| decision.place.name.contains(name) || decision.place.il_name.contains(name);
+        self.report.decisions.iter().filter(|decision| decision.pass == pass && is_named(decision)).collect()
+    }
+
+    /// How many changes `pass` made.
+    pub fn changed(&self, pass: Pass) -> usize {
+        self.report.passes.iter().filter(|summary| summary.pass == pass).map(|summary| summary.changed).sum()
+    }
+}

@@ -1,0 +1,1 @@
+//! Every kind of image is woven, or refused by name.

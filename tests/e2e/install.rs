@@ -1,0 +1,1 @@
+//! Installing the binary away from the checkout.

@@ -1,0 +1,1 @@
+//! The `lift-closures` pass.

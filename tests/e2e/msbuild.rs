@@ -1,0 +1,1 @@
+//! Weaving in the build.

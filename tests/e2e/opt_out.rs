@@ -1,0 +1,1 @@
+//! Code that is excluded stays as it was.

@@ -1,0 +1,1 @@
+//! Reading and writing with no passes keeps everything.

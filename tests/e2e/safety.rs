@@ -1,0 +1,1 @@
+//! Deep recursion, lazy walks and closure traps survive weaving.

@@ -1,0 +1,1 @@
+//! Every sample prints the same before and after.

@@ -1,0 +1,1 @@
+//! The `expand-invoke`, `native-int` and `merge-returns` passes.
