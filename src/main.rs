@@ -1,1 +1,79 @@
-fn main() {}
+//! The `ilweave` command: arguments, terminal output, and running programs under .NET.
+
+mod commands;
+mod msbuild;
+mod response_file;
+mod run;
+mod statistics;
+mod terminal;
+mod weave_args;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use ilweave_rewriter::ErrorKind;
+
+/// The exit status when a check failed.
+const CHECK_FAILED: u8 = 1;
+/// The exit status for bad usage or input, which is also clap's.
+const BAD_INPUT: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  ilweave rewrite App.dll -o woven/App.dll       Weave one assembly
+  ilweave explain App.dll                        See what would change, and why
+  ilweave verify App.dll woven/App.dll --run     Check the result, and run both
+  ilweave bench App.dll woven/App.dll            Time one against the other
+  ilweave init                                   Weave in every build from now on
+
+An argument @FILE stands for the lines of FILE, one argument a line.
+Exit status: 0 done, 1 a check failed, 2 bad usage or input.";
+
+/// Makes the .NET assemblies that the F# compiler emits faster, without changing what they compute.
+#[derive(Parser)]
+#[command(name = "ilweave", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Bench(commands::bench::Args),
+    #[command(flatten)]
+    MsBuild(msbuild::Command),
+    /// Print a completion script for a shell
+    #[command(after_help = "Examples:\n  source <(ilweave completions bash)\n  \
+        ilweave completions fish > ~/.config/fish/completions/ilweave.fish")]
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        terminal::error(format_args!("{error:#}"));
+        let kind = error.downcast_ref::<ilweave_rewriter::Error>().map(ilweave_rewriter::Error::kind);
+        ExitCode::from(if kind == Some(ErrorKind::CheckFailed) { CHECK_FAILED } else { BAD_INPUT })
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    match Cli::parse_from(response_file::expand(std::env::args_os())?).command {
+        Command::Bench(args) => args.run(),
+        Command::MsBuild(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ilweave", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+#[test]
+fn the_argument_definitions_are_consistent() {
+    Cli::command().debug_assert();
+}
