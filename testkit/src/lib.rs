@@ -16,6 +16,7 @@ mod install;
 mod process;
 mod program;
 mod project;
+pub mod samples;
 mod sdk;
 
 use std::path::{Path, PathBuf};
