@@ -86,7 +86,9 @@ let composed () =
     cell.Value depth
 
 let rec viaFoldBack left = if left = 0 then 3 else List.foldBack (fun step rest -> viaFoldBack (rest - step)) [ 1 ] left
-let rec viaDefaultWith left = if left = 0 then 4 else Option.defaultWith (fun () -> viaDefaultWith (left - 1)) None
+
+let one = Set.singleton 1
+let rec viaSetFold left = if left = 0 then 4 else Set.fold (fun rest step -> viaSetFold (rest - step)) left one
 
 /// A ring of stages, which `link` makes from the cell that holds the first.
 let ring (link: (int64 -> int64) ref -> (int64 -> int64) ref) =
@@ -147,7 +149,7 @@ let cases: (string * (unit -> obj)) list =
       "library-virtual", (fun () -> Strider().Continue(depth, 0))
       "core-compose", (fun () -> composed ())
       "core-fold-back", (fun () -> viaFoldBack depth)
-      "core-default-with", (fun () -> viaDefaultWith depth)
+      "core-set-fold", (fun () -> viaSetFold depth)
       "pipeline", (fun () -> ring ownStages)
       "pipeline-large-frames", (fun () -> ring largeStages)
       "pipeline-assemblies", (fun () -> ring (fun first -> ownStages (Depot.stages first)))

@@ -32,6 +32,6 @@ let stages (next: (int64 -> int64) ref) =
 /// A list whose cells are made on demand, and remembered.
 type Stream = Cell of byte[] * Lazy<Stream>
 
-let rec endless () = Cell(Array.zeroCreate 1000, lazy (endless ()))
+let rec endless () = Cell(Array.zeroCreate 50_000, lazy (endless ()))
 
 let rec skip (count: int) (Cell(payload, rest)) = if count = 0 then payload.Length else skip (count - 1) rest.Value

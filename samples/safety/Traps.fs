@@ -41,7 +41,9 @@ let argumentOrder (log: List<int>) =
     let next () =
         log.Add(log.Count + 1)
         log.Count
-    let rec digits a b c d e f g = if a > 5 then digits (a - 1) b c d e f g else String.Join("", [| a; b; c; d; e; f; g; log.Count |])
+    let rec digits a b c d e f g =
+        if a > 5 then digits (a - 1) b c d e f g
+        else String.Join("", [| a; b; c; d; e; f; g; log.Count |])
     digits (next ()) (next ()) (next ()) (next ()) (next ()) (next ()) (next ())
 
 /// The capture is the value at construction, although the variable that it came from moves on.
@@ -94,7 +96,12 @@ type Vault<'Item>(item: 'Item) =
         opened <- opened + 1
         item
     member vault.Describe(times: int) =
-        let rec first n = if n = 0 then typeof<'Item>.Name + string opened else (vault.Open() |> ignore; second (n - 1))
+        let rec first n =
+            if n = 0 then
+                typeof<'Item>.Name + string opened
+            else
+                vault.Open() |> ignore
+                second (n - 1)
         and second n = if n = 0 then String.Concat(box (vault.Open())) else first (n - 1)
         first times + " " + second times
 

@@ -14,8 +14,10 @@ let crossing (origin: Vector) (direction: Vector) =
     let latest (a: float) (b: float) (c: float) =
         let most = if a > b then (if a > c then a else c) else (if b > c then b else c)
         if most > direction.Z * 100.0 then direction.Z * 100.0 else most
-    let enter = latest (slab origin.X direction.X true) (slab origin.Y direction.Y true) (slab origin.Z direction.Z true)
-    let leave = latest (slab origin.X direction.X false) (slab origin.Y direction.Y false) (slab origin.Z direction.Z false)
+    let enter =
+        latest (slab origin.X direction.X true) (slab origin.Y direction.Y true) (slab origin.Z direction.Z true)
+    let leave =
+        latest (slab origin.X direction.X false) (slab origin.Y direction.Y false) (slab origin.Z direction.Z false)
     leave - enter
 
 /// Either price may be wanted on several paths, and is worked out only there.

@@ -14,6 +14,6 @@ let countWords (separator: char) (text: string) =
 
     between 0 0
 
-let lines = [| "let rec loop n acc = if n = 0 then acc else loop (n - 1) (acc + n)"; "  a  stitch in time saves nine " |]
+let lines = [| "let rec loop n sum = if n = 0 then sum else loop (n - 1) (sum + n)"; "  nine  to five " |]
 
 let cases = [ case "Scanner.words" (fun turn -> int64 (countWords ' ' lines[turn &&& 1])) ]

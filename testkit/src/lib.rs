@@ -35,3 +35,13 @@ pub fn repository() -> &'static Path {
 pub fn target_dir() -> PathBuf {
     repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
+
+/// `sn`, which checks strong names independently of us.
+pub fn strong_name_tool() -> anyhow::Result<PathBuf> {
+    let advice = match std::env::consts::OS {
+        "windows" => "run from a Developer Command Prompt of Visual Studio, which puts it on PATH",
+        "macos" => "run `brew install mono`",
+        _ => "install Mono's tools, on Debian and Ubuntu with `sudo apt-get install mono-devel`",
+    };
+    which::which("sn").map_err(|_| anyhow::anyhow!("`sn`, the strong name tool, was not found: {advice}"))
+}

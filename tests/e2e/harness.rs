@@ -44,6 +44,13 @@ pub fn weave(program: &Program, options: &[&str]) -> Result<Woven> {
     Ok(Woven { before: program.clone(), after, report })
 }
 
+/// Weaves a copy of `program` as a whole application, FSharp.Core included.
+pub fn weave_folder(program: &Program, options: &[&str]) -> Result<Program> {
+    let after = program.copy()?;
+    testkit::run(ilweave().arg("rewrite").arg(after.dir()).args(options))?.success()?;
+    Ok(after)
+}
+
 /// Runs both programs, which must succeed and print the same, and returns what they print.
 pub fn same_output(before: &Program, after: &Program, arguments: &[&str]) -> Result<String> {
     let expected = before.run(arguments)?.success()?;

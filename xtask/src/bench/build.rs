@@ -1,0 +1,91 @@
+//! One build of the samples, unwoven and woven.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use testkit::{Config, Program, Sdk};
+
+/// The columns of `--by-pass`.
+pub const PASSES: [&str; 8] = [
+    "lift-closures",
+    "specialize",
+    "fuse-tail-loops",
+    "strip-tail",
+    "expand-invoke",
+    "guard-tail-calls",
+    "native-int",
+    "merge-returns",
+];
+
+pub struct Build {
+    /// Such as `SDK 9 realsig+`.
+    pub label: String,
+    pub cases: Vec<String>,
+    pub before: Program,
+    pub after: Program,
+    /// With `--by-pass`, a weave for each of [`PASSES`].
+    pub by_pass: Vec<Weave>,
+    /// For a `--realsig+` build, the same source built without.
+    pub without_realsig: Option<Program>,
+}
+
+pub struct Weave {
+    pub program: Program,
+    /// The IL names of the places that changed.
+    changed: Vec<String>,
+}
+
+impl Build {
+    pub fn new(ilweave: &Path, sdk: &'static Sdk, realsig: bool, arguments: &super::Arguments) -> Result<Self> {
+        let label = format!("SDK {}{}", sdk.major, if realsig { " realsig+" } else { "" });
+        eprintln!("Building and weaving the samples: {label}");
+        let project = testkit::samples::shapes(sdk, Config::Release)?;
+        let plain = project.build()?;
+        let (before, without_realsig) =
+            if realsig { (project.realsig(true).build()?, Some(plain)) } else { (plain, None) };
+        let expected = before.run(&[])?.success()?;
+        let weave = |passes: Option<&str>| {
+            let woven = Weave::new(ilweave, &before, passes, arguments.runtime.as_deref())?;
+            ensure!(woven.program.run(&[])?.success()? == expected, "{label}: the woven program prints something else");
+            Ok(woven)
+        };
+        let passes = if arguments.by_pass { &PASSES[..] } else { &[] };
+        Ok(Self {
+            cases: expected.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect(),
+            after: weave(arguments.passes.as_deref())?.program,
+            by_pass: passes.iter().map(|pass| weave(Some(pass))).collect::<Result<_>>()?,
+            label,
+            before,
+            without_realsig,
+        })
+    }
+}
+
+impl Weave {
+    fn new(ilweave: &Path, unwoven: &Program, passes: Option<&str>, runtime: Option<&str>) -> Result<Self> {
+        let program = unwoven.copy()?;
+        let report = program.dir().join("report.json");
+        let mut command = Command::new(ilweave);
+        command.arg("rewrite").arg(program.dll()).arg("--report").arg(&report);
+        command.args(passes.iter().flat_map(|list| ["--passes", list]));
+        command.args(runtime.iter().flat_map(|rid| ["--runtime", rid]));
+        testkit::run(&mut command)?.success()?;
+
+        let report: serde_json::Value = serde_json::from_slice(&std::fs::read(report)?)?;
+        let changes =
+            report["decisions"].as_array().into_iter().flatten().filter(|decision| decision["changed"] == true);
+        let changed = changes.filter_map(|decision| decision["place"]["il_name"].as_str()).map(str::to_owned).collect();
+        Ok(Self { program, changed })
+    }
+
+    /// Whether anything changed in the module that holds `case`.
+    pub fn touches(&self, case: &str) -> bool {
+        self.changed.iter().any(|place| place.contains(sample_of(case)))
+    }
+}
+
+/// `Lists` for `Lists.fold`.
+pub fn sample_of(case: &str) -> &str {
+    case.split_once('.').map_or(case, |(sample, _)| sample)
+}

@@ -1,0 +1,29 @@
+//! What each case is compared with, and what is expected of it.
+
+/// The samples that SDK 8 and 9 slow down under `--realsig+`.
+pub const REGRESSED_SAMPLES: [&str; 4] = ["InnerRecursion", "LocalClosures", "GenericSearch", "Scanner"];
+
+/// How much longer a woven `--realsig+` build may take than a `--realsig-` build.
+pub const REALSIG_LIMIT: f64 = 1.05;
+
+/// The speed-up that the default passes should give a default Release build.
+pub fn speed_up(case: &str) -> Option<f64> {
+    Some(match case {
+        "KnownCycle.struct" | "KnownCycle.captures" => 8.0,
+        "Pipeline.line" => 3.0,
+        "Pipeline.cycle" => 1.0 / 1.1,
+        "ArrayFold.folds" | "TreeFold.folds" => 2.0,
+        "Lists.fold" | "Lists.exists" | "Lists.forall" => 1.1,
+        _ => return None,
+    })
+}
+
+/// The case that does the same work the fast way, and how much longer this one may take. Both are timed woven.
+pub fn baseline(case: &str) -> Option<(&'static str, f64)> {
+    Some(match case {
+        "EnumeratorFold.away4" => ("EnumeratorFold.home4", 1.1),
+        "EnumeratorFold.away100" => ("EnumeratorFold.csharp100", 1.1),
+        "ArrayFold.folds" => ("ArrayFold.loops", 1.2),
+        _ => return None,
+    })
+}
