@@ -1,1 +1,73 @@
 //! Generated programs agree before and after.
+
+use anyhow::Result;
+use generator::{Batch, Fired, Mode, Source, Weaver};
+use ilweave_rewriter::Pass;
+use testkit::Sdk;
+
+use crate::harness::ILWEAVE;
+
+/// The functions of the quick run, shared out between its batches.
+const FUNCTIONS: u64 = 240;
+
+/// The newest compiler's defaults, and the oldest under test with the settings that leave the most closures.
+fn quick_batches() -> Result<[Batch; 2]> {
+    let (oldest, half) = (Sdk::under_test()?[0], FUNCTIONS / 2);
+    Ok([
+        Batch { seeds: 0..half, sdk: Sdk::newest()?, mode: Mode::Release, realsig: false },
+        Batch { seeds: half..FUNCTIONS, sdk: oldest, mode: Mode::DebugTailcalls, realsig: true },
+    ])
+}
+
+#[test]
+fn a_quick_run_agrees_and_every_default_pass_fires() -> Result<()> {
+    let weaver = Weaver { binary: ILWEAVE.into(), options: Vec::new(), verify: true };
+    let mut fired = Fired::new();
+    for batch in quick_batches()? {
+        for (pass, count) in weaver.check(&batch.compile()?)? {
+            *fired.entry(pass).or_default() += count;
+        }
+    }
+    for pass in Pass::ALL.iter().filter(|pass| pass.is_default()) {
+        assert!(fired.get(pass.name()).is_some_and(|&count| count > 0), "{pass} never fired: {fired:?}");
+    }
+    Ok(())
+}
+
+/// A copy of the first quick batch in which every `from` in the app's bytes has become `to`, compared with the original.
+fn compare_with_patch(from: &[u8], to: &[u8]) -> Result<String> {
+    let [batch, _] = quick_batches()?;
+    let compiled = batch.compile()?;
+    let patched = compiled.program.copy()?;
+    let mut bytes = std::fs::read(patched.dll())?;
+    let places: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(from)).collect();
+    assert!(!places.is_empty(), "there is nothing to patch");
+    places.into_iter().for_each(|at| bytes[at..at + to.len()].copy_from_slice(to));
+    std::fs::write(patched.dll(), bytes)?;
+    Ok(compiled.compare(&patched).expect_err("the fault went unseen").to_string())
+}
+
+#[test]
+fn planted_faults_are_found_and_named() -> Result<()> {
+    // `ldc.i4.7; mul` becomes `ldc.i4.8; mul`. It is only ever part of a traced effect, never of a result.
+    let message = compare_with_patch(&[0x1d, 0x5a], &[0x1e, 0x5a])?;
+    assert!(message.contains(") differs\n  before: F") && message.contains("(seed "), "{message}");
+    let kept = message.lines().find_map(|line| line.strip_prefix("files: ")).expect("the files are named");
+    for file in ["App.fs", "before/App.dll", "after/App.dll"] {
+        assert!(std::path::Path::new(kept).join(file).is_file(), "{file} was not kept");
+    }
+
+    // `tail. call` becomes `nop; nop; call`, which a deep cycle cannot survive.
+    let message = compare_with_patch(&[0xfe, 0x14, 0x28], &[0x00, 0x00, 0x28])?;
+    assert!(message.contains("the program ended in F") && message.contains("Stack overflow"), "{message}");
+    Ok(())
+}
+
+#[test]
+fn a_function_depends_on_its_seed_alone() {
+    let app = |seeds| Source::new(seeds, 1).app.into_iter().find(|(name, _)| *name == "App.fs").unwrap().1;
+    let alone = app(77..78);
+    let (_, function) = alone.split_once("module F77").unwrap();
+    assert!(app(70..80).contains(function));
+    assert!(!app(78..79).contains(function));
+}
