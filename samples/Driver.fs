@@ -50,11 +50,11 @@ let warmUp case =
             idle.Restart()
     count
 
-/// Each timed batch is long enough to pay its share of collections, and the best is the one least disturbed.
+/// The best batch is the one least disturbed. It seldom holds a collection, so allocating looks cheaper than it is.
 let time case =
-    let count = warmUp case * 16
+    let count = warmUp case * 2
     let mutable best = infinity
-    for _ in 1 .. 25 do
+    for _ in 1 .. 250 do
         best <- min best (nanoseconds case count)
     Console.WriteLine("{0} {1}", best / float count, bytesPerOperation case count)
 

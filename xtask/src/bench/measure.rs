@@ -12,6 +12,15 @@ use testkit::Program;
 pub struct Timing {
     pub nanoseconds: f64,
     pub bytes: f64,
+    /// The time of the slowest round.
+    slowest: f64,
+}
+
+impl Timing {
+    /// How much longer the slowest round took than the best, in percent.
+    pub fn spread(self) -> f64 {
+        (self.slowest / self.nanoseconds - 1.0) * 100.0
+    }
 }
 
 /// The best timing of each case in each program.
@@ -27,9 +36,8 @@ impl Timings {
             for (index, (program, case)) in jobs.iter().enumerate() {
                 let timing = time(program, case)?;
                 let kept = best.entry((program.dll(), case.to_string())).or_insert(timing);
-                if timing.nanoseconds < kept.nanoseconds {
-                    *kept = timing;
-                }
+                let slowest = kept.slowest.max(timing.slowest);
+                *kept = Timing { slowest, ..if timing.nanoseconds < kept.nanoseconds { timing } else { *kept } };
                 progress(round * jobs.len() + index + 1, rounds as usize * jobs.len());
             }
             jobs.reverse();
@@ -46,7 +54,8 @@ impl Timings {
 fn time(program: &Program, case: &str) -> Result<Timing> {
     let output = program.run(&["time", case])?.success()?;
     let (nanoseconds, bytes) = output.trim().split_once(' ').with_context(|| format!("{case} printed `{output}`"))?;
-    Ok(Timing { nanoseconds: nanoseconds.parse()?, bytes: bytes.parse()? })
+    let nanoseconds = nanoseconds.parse()?;
+    Ok(Timing { nanoseconds, bytes: bytes.parse()?, slowest: nanoseconds })
 }
 
 /// For each program, the median milliseconds of a process that runs every case briefly, which is mostly JIT time.

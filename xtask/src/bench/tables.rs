@@ -25,12 +25,14 @@ pub fn cases(rows: &[Row], timings: &Timings) -> String {
             format!("{:.1}", before.nanoseconds),
             format!("{:.1}", after.nanoseconds),
             format!("{speed_up:.2}x"),
+            format!("{:.0}%", before.spread().max(after.spread())),
             format!("{:.0} → {:.0}", before.bytes, after.bytes),
             against.unwrap_or_default(),
             verdicts.join("; "),
         ]
     };
-    let header = ["Case", "Build", "Before (ns)", "After (ns)", "Speed-up", "Bytes", "Time over baseline", "Goal"];
+    let header =
+        ["Case", "Build", "Before (ns)", "After (ns)", "Speed-up", "Spread", "Bytes", "Time over baseline", "Goal"];
     markdown(&header, rows.iter().map(line))
 }
 
