@@ -94,6 +94,11 @@ fn read_root(bytes: &[u8]) -> Result<(Vec<u8>, Streams<'_>)> {
 
 impl Metadata {
     pub fn read(bytes: &[u8]) -> Result<Self> {
+        Self::read_with(bytes, true)
+    }
+
+    /// A caller that holds a lock must not be `parallel`: a waiting worker runs other jobs, which may want that lock.
+    pub fn read_with(bytes: &[u8], parallel: bool) -> Result<Self> {
         let (prefix, mut streams) = read_root(bytes).map_err(|error| error.within("metadata root"))?;
         let mut take =
             |wanted: &[u8]| streams.iter().position(|&(name, _)| name == wanted).map(|at| streams.remove(at).1);
@@ -104,8 +109,8 @@ impl Metadata {
             [&b"#Strings"[..], b"#GUID", b"#Blob", b"#US"].map(|name| take(name).unwrap_or_default());
         let heaps = Heaps::new(strings, guids, blobs, user_strings)?;
         let external_rows = pdb.as_ref().map_or([0; 64], |pdb| pdb.assembly_rows);
-        let tables =
-            Tables::read(table_stream, &heaps, external_rows).map_err(|error| error.within("metadata tables"))?;
+        let tables = Tables::read(table_stream, &heaps, external_rows, parallel)
+            .map_err(|error| error.within("metadata tables"))?;
         let other_streams = streams.into_iter().map(|(name, data)| (name.to_vec(), data.to_vec())).collect();
         Ok(Self { heaps, pdb, tables, header: Header { prefix, other_streams }, added_parameter_owners: Vec::new() })
     }

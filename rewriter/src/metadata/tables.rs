@@ -79,7 +79,7 @@ impl IndexMut<Table> for Tables {
 
 impl Tables {
     /// `external_rows` are the row counts of the assembly that a PDB belongs to.
-    pub fn read(stream: &[u8], heaps: &Heaps, external_rows: [u32; 64]) -> Result<Self> {
+    pub fn read(stream: &[u8], heaps: &Heaps, external_rows: [u32; 64], parallel: bool) -> Result<Self> {
         let mut cursor = Cursor::new(stream);
         let header = cursor.take(8)?;
         let (version, heap_sizes) = ([header[4], header[5]], header[6]);
@@ -115,8 +115,9 @@ impl Tables {
             let size = sizes.rows[table as usize] as usize * sizes.row_size(table);
             extents.push((table, cursor.take(size).map_err(|error| error.within(format!("{table:?}")))?));
         }
+        let decode = |&(table, bytes): &(Table, &[u8])| read_table(table, bytes, &sizes, heaps);
         let decoded: Vec<_> =
-            extents.par_iter().map(|&(table, bytes)| read_table(table, bytes, &sizes, heaps)).collect();
+            if parallel { extents.par_iter().map(decode).collect() } else { extents.iter().map(decode).collect() };
 
         let mut tables = Self { by_number: vec![Rows::default(); 64], version, sorted_mask };
         for &table in Table::ALL {

@@ -1,1 +1,27 @@
-//! An editable assembly and its references.
+//! An editable assembly, and the resolver over its references.
+//!
+//! Types and members here are independent of any module's tokens, so they can be compared, substituted and
+//! copied across assemblies. Tokens are assigned again when code is stored.
+
+mod access;
+mod assembly_name;
+mod code;
+mod definitions;
+mod edit;
+mod import;
+mod index;
+mod members;
+mod module;
+mod names;
+mod program;
+mod resolve;
+mod signature;
+mod types;
+
+pub(crate) use code::{Code, Instr, Ref};
+pub(crate) use definitions::GenericParameter;
+pub(crate) use edit::{NewMethod, NewType};
+pub(crate) use members::{FieldId, FieldRef, MethodId, MethodRef, TypeId};
+pub(crate) use module::Module;
+pub(crate) use program::{Availability, ModuleId, Program};
+pub(crate) use types::{Generics, Primitive, Signature, Storage, Type, TypeName, Types};

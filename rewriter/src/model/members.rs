@@ -1,0 +1,152 @@
+//! Definitions by id, and uses of methods and fields with their type arguments.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use super::{Generics, ModuleId, Signature, Storage, Type, Types};
+use crate::metadata::{Table, Token};
+
+macro_rules! ids {
+    ($($id:ident: $table:ident,)*) => {$(
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) struct $id {
+            pub module: ModuleId,
+            pub row: u32,
+        }
+
+        impl $id {
+            /// A row of the assembly being edited.
+            pub fn in_main(row: u32) -> Self {
+                Self { module: ModuleId::MAIN, row }
+            }
+
+            pub fn is_in_main(self) -> bool {
+                self.module == ModuleId::MAIN
+            }
+
+            pub fn token(self) -> Token {
+                Token::new(Table::$table, self.row)
+            }
+        }
+    )*};
+}
+
+ids! {
+    TypeId: TypeDef,
+    MethodId: MethodDef,
+    FieldId: Field,
+}
+
+/// A method as an instruction names it.
+#[derive(Debug, Clone)]
+pub(crate) struct MethodRef {
+    pub owner: Type,
+    pub name: Arc<str>,
+    /// As declared, in terms of `!n` and `!!n`.
+    pub signature: Arc<Signature>,
+    /// The method's own type arguments.
+    pub arguments: Types,
+    /// Known when the assembly that declares it was found.
+    pub definition: Option<MethodId>,
+    /// A token of the main module that names exactly this, which saves looking for one.
+    pub(super) token: Option<Token>,
+}
+
+impl MethodRef {
+    /// A method known by name and signature alone.
+    pub fn named(owner: Type, name: &str, signature: Signature) -> Self {
+        Self {
+            owner,
+            name: name.into(),
+            signature: Arc::new(signature),
+            arguments: Types::default(),
+            definition: None,
+            token: None,
+        }
+    }
+
+    pub fn generics(&self) -> Generics<'_> {
+        Generics { of_type: self.owner.arguments(), of_method: &self.arguments }
+    }
+
+    /// The signature with this use's type arguments filled in.
+    pub fn instantiated(&self) -> Signature {
+        self.signature.substitute(self.generics())
+    }
+
+    /// The types of the values that a call pops. Where the owner's token does not say, `this` is taken for a class.
+    pub fn argument_types(&self) -> Vec<Type> {
+        let this = self.signature.has_this.then(|| match self.owner.is_reference() {
+            Some(false) => Type::ByRef(Arc::new(self.owner.clone())),
+            _ => self.owner.stored_as(Storage::Class),
+        });
+        this.into_iter()
+            .chain(self.signature.parameters.iter().map(|parameter| parameter.substitute(self.generics())))
+            .collect()
+    }
+
+    pub fn with_generics(&self, owner: Type, arguments: Types) -> Self {
+        Self { owner, arguments, token: None, ..self.clone() }
+    }
+
+    pub fn substitute(&self, generics: Generics<'_>) -> Self {
+        self.with_generics(self.owner.substitute(generics), self.arguments.substitute(generics))
+    }
+}
+
+impl PartialEq for MethodRef {
+    fn eq(&self, other: &Self) -> bool {
+        let same_method = match (self.definition, other.definition) {
+            (Some(this), Some(that)) => this == that,
+            _ => self.name == other.name && self.signature == other.signature,
+        };
+        same_method && self.owner == other.owner && self.arguments == other.arguments
+    }
+}
+
+impl Eq for MethodRef {}
+
+impl Hash for MethodRef {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, &self.owner, &self.arguments).hash(state);
+    }
+}
+
+/// A field as an instruction names it.
+#[derive(Debug, Clone)]
+pub(crate) struct FieldRef {
+    pub owner: Type,
+    pub name: Arc<str>,
+    /// As declared, in terms of `!n`.
+    pub declared_type: Type,
+    pub definition: Option<FieldId>,
+    pub(super) token: Option<Token>,
+}
+
+impl FieldRef {
+    pub fn field_type(&self) -> Type {
+        self.declared_type.substitute(Generics::of_type(self.owner.arguments()))
+    }
+
+    pub fn with_owner(&self, owner: Type) -> Self {
+        Self { owner, token: None, ..self.clone() }
+    }
+}
+
+impl PartialEq for FieldRef {
+    fn eq(&self, other: &Self) -> bool {
+        let same_field = match (self.definition, other.definition) {
+            (Some(this), Some(that)) => this == that,
+            _ => self.name == other.name && self.declared_type == other.declared_type,
+        };
+        same_field && self.owner == other.owner
+    }
+}
+
+impl Eq for FieldRef {}
+
+impl Hash for FieldRef {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, &self.owner).hash(state);
+    }
+}
