@@ -34,13 +34,15 @@ fn a_quick_run_agrees_and_every_default_pass_fires() -> Result<()> {
     Ok(())
 }
 
-/// A copy of the first quick batch in which every `from` in the app's bytes has become `to`, compared with the original.
+/// What the comparison says of the first quick batch once every `from` in its IL has become `to`.
 fn compare_with_patch(from: &[u8], to: &[u8]) -> Result<String> {
     let [batch, _] = quick_batches()?;
     let compiled = batch.compile()?;
     let patched = compiled.program.copy()?;
     let mut bytes = std::fs::read(patched.dll())?;
-    let places: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(from)).collect();
+    // The compiler puts the method bodies before the metadata.
+    let metadata = bytes.windows(4).position(|window| window == b"BSJB").expect("an assembly has metadata");
+    let places: Vec<_> = (0..metadata).filter(|&at| bytes[at..].starts_with(from)).collect();
     assert!(!places.is_empty(), "there is nothing to patch");
     places.into_iter().for_each(|at| bytes[at..at + to.len()].copy_from_slice(to));
     std::fs::write(patched.dll(), bytes)?;
