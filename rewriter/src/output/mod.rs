@@ -1,1 +1,119 @@
-//! Turns an edited assembly into files.
+//! Reads input files, and replaces output files so that a failure at any moment leaves working ones.
+//!
+//! Every file is written whole under a hidden name beside its target, and then renamed.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::error::{Error, Result};
+use crate::pe::Image;
+
+/// Reads a regular file that is within the size limit.
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let metadata = fs::metadata(path)?;
+        require_regular(&metadata)?;
+        if metadata.len() > Image::MAX_SIZE {
+            return Ok(None);
+        }
+        fs::read(path).map(Some)
+    };
+    read()
+        .map_err(|cause| Error::io("read", path, &cause))?
+        .ok_or_else(|| Error::malformed("the file is past the size limit of 1 GiB").in_file(path))
+}
+
+/// Whether two paths name one place in a folder, however they are spelt. Neither file need exist.
+pub(crate) fn is_same_place(a: &Path, b: &Path) -> bool {
+    let place = |path: &Path| match fs::symlink_metadata(path) {
+        // This also gives the true letter case, where the file system ignores it.
+        Ok(metadata) if !metadata.is_symlink() => path.canonicalize().ok(),
+        _ => Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?)),
+    };
+    a == b || place(a).is_some_and(|a| Some(a) == place(b))
+}
+
+/// A complete file that waits beside its target. Dropping it deletes it.
+pub(crate) struct Staged {
+    file: TempPath,
+    target: PathBuf,
+}
+
+impl Staged {
+    /// Writes `bytes` beside `target`, with the permissions of `source`, the file that they were made from.
+    pub fn write(target: &Path, bytes: &[u8], source: &Path) -> Result<Self> {
+        let permissions = fs::metadata(source).map_err(|cause| Error::io("read", source, &cause))?.permissions();
+        Self::try_write(target, bytes, permissions, is_same_place(source, target))
+            .map_err(|cause| Error::io("write", target, &cause))
+    }
+
+    fn try_write(target: &Path, bytes: &[u8], permissions: Permissions, replaces_source: bool) -> io::Result<Self> {
+        if let Ok(existing) = fs::metadata(target) {
+            require_regular(&existing)?;
+        }
+        if replaces_source {
+            // A rename would get round a file's being read-only.
+            File::options().write(true).open(target)?;
+        }
+        let folder = folder_of(target);
+        fs::metadata(folder)?;
+        let (mut file, path) = tempfile::Builder::new().prefix(&staging_prefix(target)).tempfile_in(folder)?.into_parts();
+        file.write_all(bytes)?;
+        file.set_permissions(permissions)?;
+        if replaces_source {
+            // The only other copy is about to go, so this one must outlast a power cut.
+            file.sync_all()?;
+        }
+        Ok(Self { file: path, target: target.to_owned() })
+    }
+
+    /// Puts the file in place, and clears away what killed runs left there.
+    pub fn commit(self) -> Result<()> {
+        self.file.persist(&self.target).map_err(|failure| Error::io("write", &self.target, &failure.error))?;
+        discard_leftovers(&self.target);
+        Ok(())
+    }
+
+    /// Makes the file stay if [`Self::commit`] fails, so that the next run finds it.
+    pub fn keep_on_failure(&mut self) {
+        self.file.disable_cleanup(true);
+    }
+}
+
+/// The files that killed runs had staged for `target`. They may be incomplete.
+pub(crate) fn leftovers(target: &Path) -> Vec<PathBuf> {
+    let prefix = staging_prefix(target);
+    let entries = fs::read_dir(folder_of(target)).into_iter().flatten().flatten();
+    let staged = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_encoded_bytes()));
+    staged.map(|entry| entry.path()).collect()
+}
+
+fn discard_leftovers(target: &Path) {
+    for path in leftovers(target) {
+        // One that stays does no harm.
+        let _ = fs::remove_file(path);
+    }
+}
+
+fn staging_prefix(target: &Path) -> OsString {
+    let mut prefix = OsString::from(".");
+    prefix.push(target.file_name().unwrap_or_default());
+    prefix.push(".ilweave-");
+    prefix
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn require_regular(metadata: &fs::Metadata) -> io::Result<()> {
+    match metadata {
+        _ if metadata.is_file() => Ok(()),
+        _ if metadata.is_dir() => Err(io::Error::other("it is a folder")),
+        _ => Err(io::Error::other("it is not a regular file")),
+    }
+}

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
+use rayon::prelude::*;
 use object::LittleEndian as LE;
 use object::pe::{self, ImageDebugDirectory};
 
@@ -63,14 +64,37 @@ impl Image {
         entries.ok_or_else(|| Error::malformed("a debug directory entry runs past the end of the file"))
     }
 
-    /// The PDB that the image names. A ReadyToRun image also names one for its native code, which is passed over.
+    /// The entries that name, check or embed the PDB of the IL. A ReadyToRun image has others for its native code.
+    pub fn symbol_entries(&self) -> Result<Vec<DebugEntry<'_>>> {
+        let mut entries = self.debug_entries()?;
+        let is_native = |entry: &DebugEntry<'_>| {
+            entry.kind == DebugEntry::CODE_VIEW
+                && self.is_ready_to_run()
+                && CodeView::parse(entry).is_some_and(|view| view.path.ends_with(".ni.pdb"))
+        };
+        entries.retain(|entry| DebugEntry::SYMBOL_KINDS.contains(&entry.kind) && !is_native(entry));
+        Ok(entries)
+    }
+
+    /// The entries that say nothing of symbols, of native code or of how the file was made.
+    pub fn foreign_debug_entries(&self) -> Result<Vec<DebugEntry<'_>>> {
+        let mut entries = self.debug_entries()?;
+        entries.retain(|entry| {
+            !DebugEntry::SYMBOL_KINDS.contains(&entry.kind)
+                && ![DebugEntry::REPRODUCIBLE, DebugEntry::PERF_MAP].contains(&entry.kind)
+        });
+        Ok(entries)
+    }
+
+    /// The PDB that the image names.
     pub fn code_view(&self) -> Result<Option<CodeView>> {
-        let mut views = Vec::new();
-        for entry in self.debug_entries()?.iter().filter(|entry| entry.kind == DebugEntry::CODE_VIEW) {
-            views.push(CodeView::parse(entry).ok_or_else(|| Error::malformed("the CodeView entry is damaged"))?);
-        }
-        views.retain(|view| !(self.is_ready_to_run() && view.path.ends_with(".ni.pdb")));
-        Ok(views.into_iter().min_by_key(|view| !view.is_portable))
+        let entries = self.symbol_entries()?;
+        let views = entries.iter().filter(|entry| entry.kind == DebugEntry::CODE_VIEW).filter_map(CodeView::parse);
+        Ok(views.min_by_key(|view| !view.is_portable))
+    }
+
+    pub fn has_embedded_pdb(&self) -> Result<bool> {
+        Ok(self.debug_entries()?.iter().any(|entry| entry.kind == DebugEntry::EMBEDDED_PDB))
     }
 
     /// The embedded portable PDB, inflated.
@@ -110,7 +134,8 @@ impl DebugEntry<'_> {
     pub const REPRODUCIBLE: u32 = pe::IMAGE_DEBUG_TYPE_REPRO;
     pub const EMBEDDED_PDB: u32 = 17;
     pub const PDB_CHECKSUM: u32 = 19;
-    pub const PERF_MAP: u32 = 21;
+    const PERF_MAP: u32 = 21;
+    const SYMBOL_KINDS: [u32; 3] = [Self::CODE_VIEW, Self::EMBEDDED_PDB, Self::PDB_CHECKSUM];
 
     pub fn new(kind: u32, data: Vec<u8>) -> Self {
         Self { kind, stamp: 0, major_version: 0, minor_version: 0, data: data.into() }
@@ -121,9 +146,7 @@ impl DebugEntry<'_> {
     }
 
     pub fn embedded_pdb(pdb: &[u8]) -> Self {
-        let header = [*b"MPDB", (pdb.len() as u32).to_le_bytes()].concat();
-        let mut encoder = DeflateEncoder::new(header, Compression::new(3));
-        let data = encoder.write_all(pdb).and_then(|()| encoder.finish()).expect("writing to memory cannot fail");
+        let data = [b"MPDB", &(pdb.len() as u32).to_le_bytes(), &deflate(pdb)[..]].concat();
         Self { major_version: 0x100, minor_version: 0x100, ..Self::new(Self::EMBEDDED_PDB, data) }
     }
 
@@ -153,5 +176,44 @@ impl CodeView {
     /// The last part of the path, which is what the runtime looks for beside the assembly.
     pub fn file_name(&self) -> &str {
         self.path.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+}
+
+/// A version 4 GUID and a time stamp from a hash. The stamp's top bit keeps it apart from any real time of building.
+pub(crate) fn content_id(hash: &[u8; 32]) -> [u8; 20] {
+    let mut id: [u8; 20] = std::array::from_fn(|index| hash[index]);
+    id[7] = id[7] & 0x0f | 0x40;
+    id[8] = id[8] & 0x3f | 0x80;
+    id[19] |= 0x80;
+    id
+}
+
+/// One deflate stream from pieces packed in parallel: a flush ends each on a byte, and an empty last block ends the whole.
+fn deflate(bytes: &[u8]) -> Vec<u8> {
+    const PIECE: usize = 1 << 20;
+    const LAST_BLOCK: [u8; 2] = [0x03, 0x00];
+    let level = if bytes.len() <= PIECE { Compression::default() } else { Compression::fast() };
+    let pack = |piece: &[u8]| {
+        let mut encoder = DeflateEncoder::new(Vec::new(), level);
+        encoder.write_all(piece).and_then(|()| encoder.flush()).expect("writing to memory cannot fail");
+        std::mem::take(encoder.get_mut())
+    };
+    let mut pieces: Vec<Vec<u8>> = bytes.par_chunks(PIECE).map(pack).collect();
+    pieces.push(LAST_BLOCK.to_vec());
+    pieces.concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_inflate_as_one_stream() {
+        for length in [0, 100, (2 << 20) + 5] {
+            let bytes: Vec<u8> = (0..length).map(|at: u32| (at / 7 % 251) as u8).collect();
+            let mut inflated = Vec::new();
+            DeflateDecoder::new(&deflate(&bytes)[..]).read_to_end(&mut inflated).unwrap();
+            assert!(inflated == bytes, "{length} bytes");
+        }
     }
 }

@@ -91,6 +91,12 @@ impl Image {
         }
     }
 
+    /// Whether the program may write to the data at `rva`.
+    pub fn is_writable(&self, rva: u32) -> bool {
+        let section = self.headers.sections.iter().find(|section| section.contains_rva(rva));
+        section.is_some_and(|section| section.characteristics.get(LE) & pe::IMAGE_SCN_MEM_WRITE != 0)
+    }
+
     /// The token of the entry point, or 0.
     pub fn entry_point(&self) -> u32 {
         if self.has_flag(pe::COMIMAGE_FLAGS_NATIVE_ENTRYPOINT) { 0 } else { self.cli.entry_point_token_or_rva.get(LE) }
@@ -104,6 +110,7 @@ impl Image {
     /// Whether the image holds native code that has no IL, as C++/CLI emits.
     pub fn is_mixed_mode(&self) -> bool {
         self.has_flag(pe::COMIMAGE_FLAGS_NATIVE_ENTRYPOINT)
+            || self.headers.directory(pe::IMAGE_DIRECTORY_ENTRY_TLS).is_some()
             || self.cli.vtable_fixups.size.get(LE) != 0
             || !(self.has_flag(pe::COMIMAGE_FLAGS_ILONLY) || self.is_ready_to_run())
     }

@@ -1,1 +1,172 @@
-//! One assembly, from file to file.
+//! One assembly from file to file: the checks before, the passes, and the writing after.
+
+mod bodies;
+mod emit;
+mod field_data;
+#[cfg(fuzzing)]
+pub mod fuzz;
+mod manifest;
+mod marker;
+mod signing;
+mod symbols;
+#[cfg(test)]
+mod tests;
+mod writes;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use manifest::{is_reference_assembly, signature_key};
+
+use crate::error::{Error, Result};
+use crate::model::{Module, Program};
+use crate::pdb::Pdb;
+use crate::pe::Marker;
+use crate::{Options, Outcome, Report, output, passes};
+use signing::Signer;
+use symbols::Symbols;
+use writes::Writes;
+
+/// Weaves the assembly at `input` and its PDB, in place unless `output` names another file or a folder.
+///
+/// An input that was woven before with the same options is left as it is, or copied to `output`.
+///
+/// # Errors
+///
+/// If a file cannot be read or written, is damaged, or cannot be woven with these options. The input is then unchanged.
+pub fn rewrite(input: &Path, output: Option<&Path>, options: &Options) -> Result<Report, Error> {
+    match output {
+        Some(folder) if folder.is_dir() => prepare(input, &folder.join(input.file_name().unwrap_or_default()), options),
+        Some(output) => prepare(input, output, options),
+        None => {
+            let file = followed(input)?;
+            prepare(&file, &file, options)
+        }
+    }?
+    .commit()
+}
+
+/// Reports what [`rewrite`] would do, and writes nothing. It accepts signed and ReadyToRun images as they are.
+///
+/// # Errors
+///
+/// If the input cannot be read, is damaged, or cannot be woven whatever the options.
+pub fn explain(input: &Path, options: &Options) -> Result<Report, Error> {
+    explain_module(load(input)?, options).map_err(|error| error.in_file(input))
+}
+
+/// A finished weave that is still only in memory.
+pub(crate) struct Prepared {
+    pub report: Report,
+    writes: Writes,
+}
+
+/// Does all the work of weaving `input` into `target`, which may be the same file, but changes no file.
+pub(crate) fn prepare(input: &Path, target: &Path, options: &Options) -> Result<Prepared> {
+    prepare_module(load(input)?, target, options).map_err(|error| error.in_file(input))
+}
+
+impl Prepared {
+    pub fn commit(self) -> Result<Report> {
+        self.writes.stage()?.commit()?;
+        Ok(self.report)
+    }
+
+    /// Writes every file whole before replacing any, so that a full disk changes nothing.
+    pub fn commit_all(all: Vec<Self>) -> Result<Vec<Report>> {
+        let staged = all.into_iter().map(|prepared| Ok((prepared.writes.stage()?, prepared.report)));
+        let staged: Vec<_> = staged.collect::<Result<_>>()?;
+        staged.into_iter().map(|(files, report)| files.commit().map(|()| report)).collect()
+    }
+}
+
+/// Weaving a link in place means the file behind it.
+fn followed(path: &Path) -> Result<PathBuf> {
+    if path.is_symlink() {
+        path.canonicalize().map_err(|cause| Error::io("read", path, &cause))
+    } else {
+        Ok(path.to_owned())
+    }
+}
+
+fn load(input: &Path) -> Result<Module> {
+    let module = Module::parse(input, output::read(input)?).map_err(|error| error.in_file(input))?;
+    let refusal = if module.image.is_mixed_mode() {
+        "a mixed-mode image, which holds native code that ilweave cannot move"
+    } else if is_reference_assembly(&module.metadata) {
+        "a reference assembly, whose methods have no real bodies; weave the implementation instead"
+    } else {
+        return Ok(module);
+    };
+    Err(Error::refused(refusal).in_file(input))
+}
+
+fn new_report(input: &Path, outcome: Outcome) -> Report {
+    Report {
+        format_version: Report::FORMAT_VERSION,
+        tool_version: marker::TOOL_VERSION.to_owned(),
+        input: input.to_owned(),
+        outcome,
+        passes: Vec::new(),
+        relied_on: Vec::new(),
+        warnings: Vec::new(),
+        decisions: Vec::new(),
+    }
+}
+
+fn explain_module(module: Module, options: &Options) -> Result<Report> {
+    let mut report = new_report(&module.path, Outcome::Explained);
+    if let Some(found) = module.image.marker()? {
+        marker::require_current(&found, module, options)?;
+        return Ok(Report { outcome: Outcome::AlreadyWoven, relied_on: found.relied_on, ..report });
+    }
+    let symbols = Symbols::find(&module, true, &mut report.warnings).unwrap_or_else(|error| {
+        report.warnings.push(error.to_string());
+        Symbols::Absent
+    });
+    run_passes(module, symbols.pdb(), options, &mut report)?;
+    Ok(report)
+}
+
+fn prepare_module(module: Module, target: &Path, options: &Options) -> Result<Prepared> {
+    let mut report = new_report(&module.path, Outcome::Woven);
+    if let Some(found) = module.image.marker()? {
+        let is_signed_as_asked = signing::is_as_asked(&module, &options.signing)?;
+        let writes = Writes::for_woven(&module, target);
+        marker::require_current(&found, module, options)?;
+        if !is_signed_as_asked {
+            return Err(marker::stale("with other signing options"));
+        }
+        let report = Report { outcome: Outcome::AlreadyWoven, relied_on: found.relied_on, ..report };
+        return Ok(Prepared { report, writes: writes? });
+    }
+    if module.image.is_ready_to_run() && !options.drop_native_code {
+        return Err(Error::refused(
+            "a ReadyToRun image, whose native code would not match the woven IL; \
+             weave before compiling ahead of time, or give --drop-native-code to write plain IL",
+        ));
+    }
+    let signer = Signer::choose(&module, &options.signing, &mut report.warnings)?;
+    if module.image.has_authenticode() {
+        report.warnings.push("the Authenticode signature was dropped; sign the woven file again".to_owned());
+    }
+    let symbols = Symbols::find(&module, !options.passes.is_empty(), &mut report.warnings)?;
+    let (module, marker) = run_passes(module, symbols.pdb(), options, &mut report)?;
+    let writes = emit::emit(module, symbols, &marker, signer.as_ref(), target)?;
+    Ok(Prepared { report, writes })
+}
+
+fn run_passes(module: Module, pdb: Option<&Pdb>, options: &Options, report: &mut Report) -> Result<(Module, Marker)> {
+    let marker = marker::new(module.metadata.mvid(), options);
+    if options.passes.is_empty() {
+        return Ok((module, marker));
+    }
+    let mut program = Program::open(module, options)?;
+    let findings = passes::run(&mut program, options)?;
+    report.passes = findings.summaries();
+    report.relied_on.clone_from(&findings.relied_on);
+    if options.list_decisions {
+        let lines = pdb.map(Pdb::source_lines);
+        report.decisions = findings.decisions(&program, &|method, offset| lines.as_ref()?(method, offset));
+    }
+    Ok((program.into_module(), Marker { relied_on: findings.relied_on, edits: findings.edits, ..marker }))
+}
