@@ -1,6 +1,8 @@
 // An independent reader of what ilweave writes, on System.Reflection.Metadata.
 //
 //   same LIST             each line of LIST is BEFORE<tab>AFTER; both hold the same rows, bodies and resources
+//                         AFTER is empty for a file that was refused, which must be native, mixed-mode or a reference
+//   key FILE BITS         writes a new strong-name key pair
 //   grown BEFORE AFTER    AFTER starts with the rows of BEFORE; prints its index widths
 //   symbols BEFORE AFTER  the PDB of AFTER is sound and keeps what that of BEFORE had; prints counts
 //   facts FILE            prints header fields
@@ -12,6 +14,7 @@ using System.Reflection.Metadata;
 using System.Reflection.Metadata.Ecma335;
 using System.Reflection.PortableExecutable;
 using System.Runtime.InteropServices;
+using System.Security.Cryptography;
 
 static class Inspector
 {
@@ -23,10 +26,13 @@ static class Inspector
                 int failures = 0;
                 foreach (var pair in File.ReadLines(args[1]).Select(line => line.Split('\t')))
                 {
-                    try { Same(pair[0], pair[1]); }
+                    try { if (pair[1] == "") Require(!IsWeavable(pair[0]), "refused for no reason"); else Same(pair[0], pair[1]); }
                     catch (Exception e) { failures++; Console.Error.WriteLine($"{pair[0]}: {e.Message}"); }
                 }
                 return failures == 0 ? 0 : 1;
+            case "key":
+                File.WriteAllBytes(args[1], new RSACryptoServiceProvider(int.Parse(args[2])).ExportCspBlob(true));
+                return 0;
             case "grown":
                 var grown = Open(args[2]).GetMetadataReader();
                 Rows.Compare(Open(args[1]).GetMetadataReader(), grown, mayGrow: true);
@@ -56,6 +62,20 @@ static class Inspector
     }
 
     static ReadOnlySpan<byte> At(PEReader pe, DirectoryEntry entry) => At(pe, entry.RelativeVirtualAddress, entry.Size);
+
+    static bool IsWeavable(string path)
+    {
+        using var pe = Open(path);
+        try { if (!pe.HasMetadata) return false; }
+        catch (BadImageFormatException) { return false; }
+        var (cli, reader) = (pe.PEHeaders.CorHeader, pe.GetMetadataReader());
+        if (!cli.Flags.HasFlag(CorFlags.ILOnly) && cli.ManagedNativeHeaderDirectory.Size == 0) return false;
+        StringHandle TypeName(EntityHandle constructor) => constructor.Kind == HandleKind.MethodDefinition
+            ? reader.GetTypeDefinition(reader.GetMethodDefinition((MethodDefinitionHandle)constructor).GetDeclaringType()).Name
+            : reader.GetTypeReference((TypeReferenceHandle)reader.GetMemberReference((MemberReferenceHandle)constructor).Parent).Name;
+        return !reader.GetCustomAttributes(EntityHandle.AssemblyDefinition)
+            .Any(attribute => reader.GetString(TypeName(reader.GetCustomAttribute(attribute).Constructor)) == "ReferenceAssemblyAttribute");
+    }
 
     static void Same(string beforePath, string afterPath)
     {
