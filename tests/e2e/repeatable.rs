@@ -41,7 +41,8 @@ fn the_mvid_and_time_stamp_follow_the_content() -> Result<()> {
 fn weaving_again_is_a_quiet_success_that_touches_nothing() -> Result<()> {
     let program = traces_copy()?;
     rewrite(&program.dll(), &["--exclude", "A", "--exclude", "B"])?;
-    let times = || Ok::<_, std::io::Error>([program.dll().metadata()?.modified()?, program.pdb().metadata()?.modified()?]);
+    let times =
+        || Ok::<_, std::io::Error>([program.dll().metadata()?.modified()?, program.pdb().metadata()?.modified()?]);
     let (before, written) = (contents(program.dir())?, times()?);
     let reordered = ["--exclude", "B", "--exclude", "A"];
     let again = try_rewrite(&program.dll(), &reordered)?;

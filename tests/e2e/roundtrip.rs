@@ -82,8 +82,11 @@ fn programs_run_the_same() -> Result<()> {
 fn the_independent_reader_notices_one_changed_byte() -> Result<()> {
     let woven = weave(&greeter(Sdk::newest()?).build()?, &NO_PASSES)?;
     let sound = std::fs::read(woven.after.dll())?;
-    let cases: [(&[u8], &str); 3] =
-        [(b"hello", "managed resources"), (b"get_Wide", "MethodDef row"), (b"\xff\xff\xff\xff\xff\xff\xff\x7f", "field data")];
+    let cases: [(&[u8], &str); 3] = [
+        (b"hello", "managed resources"),
+        (b"get_Wide", "MethodDef row"),
+        (b"\xff\xff\xff\xff\xff\xff\xff\x7f", "field data"),
+    ];
     for (needle, complaint) in cases {
         let mut bytes = sound.clone();
         bytes[sound.windows(needle.len()).position(|window| window == needle).expect(complaint)] ^= 1;

@@ -61,7 +61,8 @@ impl Staged {
         }
         let folder = folder_of(target);
         fs::metadata(folder)?;
-        let (mut file, path) = tempfile::Builder::new().prefix(&staging_prefix(target)).tempfile_in(folder)?.into_parts();
+        let (mut file, path) =
+            tempfile::Builder::new().prefix(&staging_prefix(target)).tempfile_in(folder)?.into_parts();
         file.write_all(bytes)?;
         file.set_permissions(permissions)?;
         if replaces_source {

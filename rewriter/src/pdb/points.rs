@@ -99,7 +99,8 @@ pub(super) fn encode(points: &[SequencePoint], local_signature: u32) -> (u32, Ve
 }
 
 fn encode_span(out: &mut Vec<u8>, span: Span, previous: Option<Span>) {
-    let (lines, columns) = (span.end_line.wrapping_sub(span.start_line), span.end_column.wrapping_sub(span.start_column));
+    let (lines, columns) =
+        (span.end_line.wrapping_sub(span.start_line), span.end_column.wrapping_sub(span.start_column));
     write_compressed(out, lines);
     if lines == 0 {
         write_compressed(out, columns);

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
-use rayon::prelude::*;
 use object::LittleEndian as LE;
 use object::pe::{self, ImageDebugDirectory};
+use rayon::prelude::*;
 
 use super::Image;
 use crate::error::{Error, Result};

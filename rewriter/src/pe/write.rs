@@ -143,7 +143,8 @@ impl<'a> Builder<'a> {
         let mut front = Vec::new();
         let mut stub = None;
         if self.target.needs_stub() {
-            let place = Stub { address_table: self.text.start as u32, imports: self.text.end.next_multiple_of(4) as u32 };
+            let place =
+                Stub { address_table: self.text.start as u32, imports: self.text.end.next_multiple_of(4) as u32 };
             self.check_size()?;
             let code = place.imports_and_jump(self.target.nt.image_base as u32, self.target.is_dll());
             self.text.add(code.into(), 4, 0);

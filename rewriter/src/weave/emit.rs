@@ -65,7 +65,8 @@ impl<'image> Woven<'_, 'image> {
                 };
                 let target = symbols::target_path(self.path, &file.path, target);
                 let folder = recorded.as_ref().and_then(|view| view.path.strip_suffix(view.file_name()));
-                let name = format!("{}{}", folder.unwrap_or_default(), target.file_name().unwrap_or_default().display());
+                let name =
+                    format!("{}{}", folder.unwrap_or_default(), target.file_name().unwrap_or_default().display());
                 (link(&written, &name), Some(Write { target, bytes: written.bytes, source: file.path }))
             }
             Symbols::Embedded(pdb) if !self.edits.is_empty() => {

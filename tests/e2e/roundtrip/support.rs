@@ -19,7 +19,11 @@ pub fn inspect(command: &str, arguments: &[&dyn AsRef<OsStr>]) -> Result<BTreeMa
         project = project.file(format!("tests/e2e/roundtrip/{name}.cs"));
     }
     let printed = testkit::run(project.build()?.command().arg(command).args(arguments))?.success()?;
-    Ok(printed.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into())).collect())
+    Ok(printed
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect())
 }
 
 pub fn facts(assembly: &Path) -> Result<BTreeMap<String, String>> {
