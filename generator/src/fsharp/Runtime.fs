@@ -145,7 +145,7 @@ let expected (error: exn) =
     match error with
     | Boom code -> note code; true
     | :? ArgumentException as error -> note (weigh error.ParamName + error.GetType().Name.Length); true
-    | :? ArithmeticException -> note (error.GetType().Name.Length); true
+    | :? ArithmeticException | :? NullReferenceException -> note (error.GetType().Name.Length); true
     | _ -> false
 
 [<NoEquality; NoComparison>]
