@@ -1,6 +1,7 @@
 //! The `ilweave` command: arguments, terminal output, and running programs under .NET.
 
 mod commands;
+mod jit;
 mod msbuild;
 mod response_file;
 mod run;
@@ -40,6 +41,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Rewrite(commands::rewrite::Args),
+    Explain(commands::explain::Args),
+    Diff(commands::diff::Args),
     Bench(commands::bench::Args),
     #[command(flatten)]
     MsBuild(msbuild::Command),
@@ -62,6 +66,9 @@ fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     match Cli::parse_from(response_file::expand(std::env::args_os())?).command {
+        Command::Rewrite(args) => args.run(),
+        Command::Explain(args) => args.run(),
+        Command::Diff(args) => args.run(),
         Command::Bench(args) => args.run(),
         Command::MsBuild(command) => command.run(),
         Command::Completions { shell } => {

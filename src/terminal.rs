@@ -40,6 +40,11 @@ impl Page {
     pub(crate) fn print(&self) -> Result<()> {
         print(&self.0)
     }
+
+    #[cfg(test)]
+    pub(crate) fn into_plain_text(self) -> String {
+        anstream::adapter::strip_str(&self.0).to_string()
+    }
 }
 
 /// Shows control characters, and those that reorder text, as `\u{1b}`.

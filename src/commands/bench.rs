@@ -156,3 +156,14 @@ impl<'a> Comparison<'a> {
         page
     }
 }
+
+#[test]
+fn the_verdict_is_in_plain_words() {
+    let verdict = |after: [f64; 5]| {
+        let times = |seconds: [f64; 5]| Times::new(Path::new("App.dll"), seconds.into());
+        Comparison::new(times([2.0; 5]), times(after)).page().into_plain_text()
+    };
+    assert!(verdict([1.0, 1.01, 0.99, 1.0, 1.0]).contains("AFTER is 2.00x faster (99% confidence interval"));
+    assert!(verdict([6.0, 6.01, 5.99, 6.0, 6.0]).contains("AFTER is 3.00x slower"));
+    assert!(verdict([1.8, 1.9, 1.95, 2.1, 2.2]).contains("no difference"));
+}
