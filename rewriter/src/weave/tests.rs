@@ -48,8 +48,9 @@ fn indexes_widen_in_the_assembly_and_its_pdb() -> TestResult {
     let before = project.asset("greeting.txt", "hello").flag("-resource:greeting.txt").build()?;
     // Row sizes of CustomAttribute, TypeDef, MethodDebugInformation and LocalScope.
     let cases = [
-        (2047, false, [6, 14, 4, 16]),
-        (2048, true, [10, 14, 4, 16]),
+        (100, false, [6, 14, 4, 16]),
+        (2047, false, [6, 14, 6, 16]),
+        (2048, true, [10, 14, 6, 16]),
         (65_534, false, [10, 18, 6, 16]),
         (65_536, true, [12, 20, 6, 18]),
     ];
