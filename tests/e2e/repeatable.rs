@@ -54,7 +54,14 @@ fn weaving_again_is_a_quiet_success_that_touches_nothing() -> Result<()> {
     rewrite(&program.dll(), &[&reordered[..], &["-o", text(elsewhere.path())]].concat())?;
     let copies = contents(elsewhere.path())?;
     assert!(copies.len() == 2 && copies.iter().all(|(name, bytes)| before[name] == *bytes));
-    Ok(())
+
+    let unwoven = traces_copy()?;
+    let renamed = unwoven.dir().join("Fast.dll");
+    require_refusal(
+        &program.dll(),
+        &[&reordered[..], &["-o", text(&renamed)]].concat(),
+        &["Traces.pdb", "another build"],
+    )
 }
 
 #[test]

@@ -8,6 +8,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use testkit::{Program, Project, Sdk};
 
+const ALL_PASSES: &str =
+    "lift-closures,specialize,fuse-tail-loops,strip-tail,expand-invoke,guard-tail-calls,native-int,merge-returns";
 const MIB: f64 = 1024.0 * 1024.0;
 
 #[derive(clap::Args)]
@@ -35,7 +37,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let (ilweave, sdk) = (crate::release_binary()?, Sdk::get(arguments.sdk)?);
     let cecil = cecil_program(sdk)?;
     let mut results = Vec::new();
-    for input in [sdk.fsharp_dir().join("FSharp.Compiler.Service.dll"), sdk.fsharp_core()?] {
+    for input in ["FSharp.Compiler.Service.dll", "FSharp.Core.dll"].map(|name| sdk.fsharp_dir().join(name)) {
         let megabytes = input.metadata()?.len() as f64 / 1e6;
         let costs = compare(&input, &cecil, &ilweave, arguments.rounds)?;
         println!("\n{} of {sdk}, {megabytes:.1} MB", input.file_name().unwrap_or_default().display());
@@ -67,8 +69,7 @@ fn compare(input: &Path, cecil: &Program, ilweave: &Path, rounds: u8) -> Result<
         command.args(["--public-sign", "--drop-native-code", "--trust", "FSharp.Core"]);
         command
     };
-    let all: Vec<&str> = ALL_PASSES.split_whitespace().collect();
-    let mut commands = [cecil.command(), weave("none"), weave(&all.join(","))];
+    let mut commands = [cecil.command(), weave("none"), weave(ALL_PASSES)];
     commands[0].arg(input).arg(&output);
 
     let mut costs = [Vec::new(), Vec::new(), Vec::new()];
@@ -84,9 +85,6 @@ fn compare(input: &Path, cecil: &Program, ilweave: &Path, rounds: u8) -> Result<
     };
     Ok(costs.into_iter().map(median).collect())
 }
-
-const ALL_PASSES: &str =
-    "lift-closures specialize fuse-tail-loops strip-tail expand-invoke guard-tail-calls native-int merge-returns";
 
 /// SDK 6 bundles Mono.Cecil for its trimmer, so no package feed is needed.
 fn cecil_program(sdk: &'static Sdk) -> Result<Program> {

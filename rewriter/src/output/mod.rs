@@ -3,7 +3,7 @@
 //! Every file is written whole under a hidden name beside its target, and then renamed.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -20,11 +20,30 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
         if metadata.len() > Image::MAX_SIZE {
             return Ok(None);
         }
-        fs::read(path).map(Some)
+        read_whole(path).map(Some)
     };
     read()
         .map_err(|cause| Error::io("read", path, &cause))?
         .ok_or_else(|| Error::malformed("the file is past the size limit of 1 GiB").in_file(path))
+}
+
+/// Most of the cost of a large read is in page faults, which spread well over cores.
+#[cfg(unix)]
+fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+    use rayon::prelude::*;
+    use std::os::unix::fs::FileExt;
+
+    const PIECE: usize = 2 << 20;
+    let file = File::open(path)?;
+    let mut bytes = vec![0; file.metadata()?.len() as usize];
+    let pieces = bytes.par_chunks_mut(PIECE).enumerate();
+    pieces.try_for_each(|(number, piece)| file.read_exact_at(piece, (number * PIECE) as u64))?;
+    Ok(bytes)
+}
+
+#[cfg(not(unix))]
+fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+    fs::read(path)
 }
 
 /// Whether two paths name one place in a folder, however they are spelt. Neither file need exist.
@@ -46,12 +65,12 @@ pub(crate) struct Staged {
 impl Staged {
     /// Writes `bytes` beside `target`, with the permissions of `source`, the file that they were made from.
     pub fn write(target: &Path, bytes: &[u8], source: &Path) -> Result<Self> {
-        let permissions = fs::metadata(source).map_err(|cause| Error::io("read", source, &cause))?.permissions();
-        Self::try_write(target, bytes, permissions, is_same_place(source, target))
+        let original = fs::metadata(source).map_err(|cause| Error::io("read", source, &cause))?;
+        Self::try_write(target, bytes, &original, is_same_place(source, target))
             .map_err(|cause| Error::io("write", target, &cause))
     }
 
-    fn try_write(target: &Path, bytes: &[u8], permissions: Permissions, replaces_source: bool) -> io::Result<Self> {
+    fn try_write(target: &Path, bytes: &[u8], original: &fs::Metadata, replaces_source: bool) -> io::Result<Self> {
         if let Ok(existing) = fs::metadata(target) {
             require_regular(&existing)?;
         }
@@ -64,7 +83,13 @@ impl Staged {
         let (mut file, path) =
             tempfile::Builder::new().prefix(&staging_prefix(target)).tempfile_in(folder)?.into_parts();
         file.write_all(bytes)?;
-        file.set_permissions(permissions)?;
+        #[cfg(unix)]
+        if replaces_source {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Not everyone who may replace a file may also give it away.
+            let _ = fchown(&file, Some(original.uid()), Some(original.gid()));
+        }
+        file.set_permissions(original.permissions())?;
         if replaces_source {
             // The only other copy is about to go, so this one must outlast a power cut.
             file.sync_all()?;

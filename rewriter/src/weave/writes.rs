@@ -10,6 +10,7 @@ use super::symbols::{self, PdbFile};
 use crate::error::Result;
 use crate::model::Module;
 use crate::output::{self, Staged};
+use crate::pe::CodeView;
 
 /// One file to write.
 pub(super) struct Write {
@@ -35,33 +36,7 @@ impl Writes {
     pub fn for_woven(module: &Module, target: &Path) -> Result<Self> {
         let input = &module.path;
         let copy = || Write { target: target.to_owned(), bytes: module.image.bytes().to_vec(), source: input.clone() };
-        let assembly = (!output::is_same_place(input, target)).then(copy);
-        let Some(view) = module.image.code_view()? else {
-            return Ok(Self { assembly, pdb: None });
-        };
-        let (Some(home), Some(destination)) =
-            (symbols::recorded_path(input, &view), symbols::recorded_path(target, &view))
-        else {
-            return Ok(Self { assembly, pdb: None });
-        };
-        if module.image.has_embedded_pdb()? {
-            return Ok(Self { assembly, pdb: None });
-        }
-
-        let found = symbols::path_beside(input, Some(&view)).map(|path| PdbFile::read(&path, &view)).transpose();
-        let file = match found {
-            Ok(Some(_)) if assembly.is_none() => None,
-            Ok(Some(file)) => Some(file).filter(|file| !output::is_same_place(&file.path, &destination)),
-            Ok(None) | Err(_) => {
-                let checksum = module.image.pdb_checksum()?.unwrap_or_default().1;
-                let mut staged = output::leftovers(&home).into_iter().flat_map(|path| PdbFile::read(&path, &view));
-                match staged.find(|file| file.pdb.checksum(&file.bytes) == checksum[..]) {
-                    Some(file) => Some(file),
-                    None => found?,
-                }
-            }
-        };
-        Ok(Self { assembly, pdb: file.map(|file| Write { target: destination, bytes: file.bytes, source: file.path }) })
+        Ok(Self { assembly: (!output::is_same_place(input, target)).then(copy), pdb: pending_pdb(module, target)? })
     }
 
     pub fn stage(self) -> Result<StagedWrites> {
@@ -79,4 +54,35 @@ impl StagedWrites {
             pdb.commit()
         })
     }
+}
+
+/// The PDB of a woven assembly, unless it is beside `target` already. It keeps the name that the assembly records.
+fn pending_pdb(module: &Module, target: &Path) -> Result<Option<Write>> {
+    let (input, image) = (&module.path, &module.image);
+    let view = if image.has_embedded_pdb()? { None } else { image.code_view()? };
+    let Some((destination, view)) = view.and_then(|view| Some((symbols::recorded_path(target, &view)?, view))) else {
+        return Ok(None);
+    };
+    let file = match symbols::path_beside(input, Some(&view)).map(|path| PdbFile::read(&path, &view)).transpose() {
+        Ok(Some(file)) if output::is_same_place(input, target) || output::is_same_place(&file.path, &destination) => {
+            None
+        }
+        Ok(Some(file)) => Some(file),
+        missing_or_stale => match left_by_killed_run(module, &view)? {
+            Some(file) => Some(file),
+            None => missing_or_stale?,
+        },
+    };
+    if file.is_some() && input.file_name() != target.file_name() && destination.exists() {
+        // Under another name, the copy has no claim to a PDB that is there for some other assembly.
+        PdbFile::read(&destination, &view)?;
+    }
+    Ok(file.map(|file| Write { target: destination, bytes: file.bytes, source: file.path }))
+}
+
+fn left_by_killed_run(module: &Module, view: &CodeView) -> Result<Option<PdbFile>> {
+    let (_, checksum) = module.image.pdb_checksum()?.unwrap_or_default();
+    let staged = symbols::recorded_path(&module.path, view).map(|home| output::leftovers(&home)).unwrap_or_default();
+    let mut readable = staged.iter().flat_map(|path| PdbFile::read(path, view));
+    Ok(readable.find(|file| file.pdb.checksum(&file.bytes) == checksum[..]))
 }
