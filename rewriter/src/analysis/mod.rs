@@ -1,1 +1,13 @@
-//! Read-only facts about a program.
+//! Read-only facts about a program, which the passes act on.
+
+pub(crate) mod calls;
+pub(crate) mod components;
+pub(crate) mod conventions;
+pub(crate) mod copying;
+mod dispatch;
+pub(crate) mod flow;
+pub(crate) mod functions;
+pub(crate) mod graph;
+pub(crate) mod layout;
+pub(crate) mod opt_out;
+pub(crate) mod walks;

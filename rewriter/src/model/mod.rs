@@ -13,6 +13,7 @@ mod index;
 mod members;
 mod module;
 mod names;
+mod peek;
 mod program;
 mod resolve;
 mod signature;

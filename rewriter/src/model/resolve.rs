@@ -216,9 +216,7 @@ impl Program {
 
     /// Like [`Program::resolve_method`] without a generic method's type arguments, which is much cheaper.
     pub fn resolve_uninstantiated(&self, module: ModuleId, token: Token) -> Result<&Arc<MethodRef>> {
-        let generic =
-            token.row_in(Table::MethodSpec).map(|row| self.metadata(module).token(col::method_spec::METHOD, row));
-        self.resolve_method(module, generic.unwrap_or(token))
+        self.resolve_method(module, self.uninstantiated(module, token))
     }
 
     /// A method that `class` itself declares. An inherited one is not found, so a use of it counts as unknown.

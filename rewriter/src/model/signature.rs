@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{ModuleId, Primitive, Program, Signature, Storage, Type, TypeName, Types};
 use crate::error::{Error, ErrorKind, Result};
+use crate::metadata::Token;
 use crate::metadata::cursor::{Cursor, write_compressed};
 use crate::metadata::schema::CodedIndex;
 
@@ -153,6 +154,28 @@ impl<'a> Reader<'a> {
         }
         Ok(rest[..self.cursor.position() - start].into())
     }
+}
+
+/// What a call to a method with this signature pops, `this` apart, whether it has a `this`, and whether it pushes.
+pub(super) fn call_shape(blob: &[u8]) -> Result<(usize, bool, bool)> {
+    let mut cursor = Cursor::new(blob);
+    let first = cursor.u8()?;
+    if first & GENERIC != 0 {
+        cursor.compressed()?;
+    }
+    let count = cursor.compressed()? as usize;
+    let mut result = cursor.u8()?;
+    while matches!(result, REQUIRED_MODIFIER | OPTIONAL_MODIFIER) {
+        cursor.compressed()?;
+        result = cursor.u8()?;
+    }
+    Ok((count, first & (HAS_THIS | EXPLICIT_THIS) == HAS_THIS, result != Primitive::Void as u8))
+}
+
+/// The TypeDef or TypeRef that a TypeSpec instantiates.
+pub(super) fn instantiated_type(blob: &[u8]) -> Option<Token> {
+    let [GENERIC_INSTANCE, _, rest @ ..] = blob else { return None };
+    CodedIndex::TypeDefOrRef.decode(Cursor::new(rest).compressed().ok()?)
 }
 
 fn storage_of(code: u8) -> Storage {

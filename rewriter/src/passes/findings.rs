@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::analysis::functions::function_call;
 use crate::il::Origin;
-use crate::model::{MethodId, Program, TypeId};
+use crate::metadata::Token;
+use crate::model::{MethodId, ModuleId, Program, TypeId};
 use crate::pe::EditRecord;
 use crate::{Decision, Options, Pass, PassSummary, Place, Reason, Reliance, SourceLine};
 
@@ -18,6 +20,20 @@ pub(crate) enum Site {
     /// A method known by name alone.
     Named(String),
     UnknownFunction,
+}
+
+impl Site {
+    /// The method that a call's token names.
+    pub fn callee(program: &Program, module: ModuleId, token: Token) -> Self {
+        match program.resolve_uninstantiated(module, token) {
+            Ok(callee) if function_call(program, callee).is_none() => match (callee.definition, callee.owner.name()) {
+                (Some(id), _) => Site::Method(id),
+                (None, Some(owner)) => Site::Named(format!("{}.{}", program.show_type_name(owner), callee.name)),
+                (None, None) => Site::Named(format!("{}.{}", program.show_type(&callee.owner), callee.name)),
+            },
+            _ => Site::UnknownFunction,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

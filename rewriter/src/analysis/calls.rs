@@ -1,0 +1,198 @@
+//! The calls that one method makes, and where each can go.
+
+use std::sync::Arc;
+
+use super::dispatch::{Hierarchy, exact_class, invoke_of};
+use super::flow::Flow;
+use super::functions::{FunctionCall, function_call};
+use crate::error::Result;
+use crate::il::{Op, Operand};
+use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
+use crate::metadata::{Table, Token, col};
+use crate::model::{Availability, MethodId, MethodRef, ModuleId, Primitive, Program, Type, TypeName};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Target {
+    /// A method whose body may be relied on.
+    Method(MethodId),
+    /// One of these, by virtual dispatch.
+    OneOf(Arc<[MethodId]>),
+    /// The base class library, or `Adapt`: neither ends in a tail call.
+    ChainEnd,
+    /// A virtual, interface, delegate, `FSharpFunc` or `calli` target, or a method with no IL.
+    Unknown,
+    /// A method of an assembly that was not found, or only without its bodies.
+    Missing,
+    /// A method of an assembly whose bodies may not be relied on.
+    NotTrusted,
+}
+
+impl Target {
+    pub fn methods(&self) -> &[MethodId] {
+        match self {
+            Target::Method(id) => std::slice::from_ref(id),
+            Target::OneOf(ids) => ids,
+            _ => &[],
+        }
+    }
+
+    /// Whether the call leads to the unknown node.
+    pub fn is_unknown(&self) -> bool {
+        matches!(self, Target::Unknown | Target::Missing | Target::NotTrusted)
+    }
+}
+
+/// A `call`, `callvirt`, `calli`, `newobj` or `jmp`.
+#[derive(Debug, Clone)]
+pub(crate) struct Call {
+    /// The position in the method's listing.
+    pub at: u32,
+    pub op: Op,
+    pub token: Token,
+    /// It is directly before `ret`, prefixed or not.
+    pub is_tail_edge: bool,
+    pub is_prefixed: bool,
+    pub is_constrained: bool,
+    pub target: Target,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Calls {
+    pub calls: Box<[Call]>,
+    /// The methods of the main module whose address it takes.
+    pub addresses: Box<[MethodId]>,
+    pub has_loop: bool,
+}
+
+impl Calls {
+    pub(super) fn of(program: &Program, hierarchy: &Hierarchy, method: MethodId) -> Result<Self> {
+        let Some(body) = program.raw_body(method)? else { return Ok(Self::default()) };
+        let (mut calls, mut addresses) = (Vec::<Call>::new(), Vec::new());
+        let (mut at, mut has_loop, mut is_prefixed, mut is_constrained, mut after_call) =
+            (0, false, false, false, false);
+        let scanned = body.scan(|offset, op, operand| {
+            match (op, operand) {
+                (Op::Call | Op::Callvirt | Op::Calli | Op::Newobj | Op::Jmp, Operand::Ref(token)) => {
+                    let target = if is_constrained {
+                        Target::Unknown
+                    } else {
+                        target_of(program, hierarchy, method.module, op, token)
+                    };
+                    calls.push(Call {
+                        at,
+                        op,
+                        token,
+                        is_tail_edge: is_prefixed || op == Op::Jmp,
+                        is_prefixed,
+                        is_constrained,
+                        target,
+                    });
+                }
+                (Op::Ldftn | Op::Ldvirtftn, Operand::Ref(token)) => {
+                    addresses.extend(definition_of(program, method.module, token).filter(|id| id.is_in_main()));
+                }
+                (Op::Ret, _) if after_call => {
+                    calls.iter_mut().next_back().into_iter().for_each(|call| call.is_tail_edge = true)
+                }
+                (_, Operand::Label(target)) => has_loop |= target <= offset,
+                (_, Operand::Switch(targets)) => has_loop |= targets.iter().any(|&target| target <= offset),
+                _ => {}
+            }
+            after_call = op.is_call() || (after_call && op == Op::Nop);
+            is_prefixed = op.is_prefix() && (is_prefixed || op == Op::Tail);
+            is_constrained = op.is_prefix() && (is_constrained || op == Op::Constrained);
+            at += 1;
+        });
+        scanned.map_err(|error| program.blame(method, error))?;
+        if calls.iter().any(|call| call.is_prefixed) && calls.iter().any(|call| call.target == Target::Unknown) {
+            resolve_by_receiver(program, hierarchy, method, &mut calls)?;
+        }
+        Ok(Self { calls: calls.into(), addresses: addresses.into(), has_loop })
+    }
+}
+
+fn definition_of(program: &Program, module: ModuleId, token: Token) -> Option<MethodId> {
+    let token = program.uninstantiated(module, token);
+    match token.row_in(Table::MethodDef) {
+        Some(row) => program.metadata(module).contains(token).then_some(MethodId { module, row }),
+        None => program.resolve_method(module, token).ok()?.definition,
+    }
+}
+
+fn target_of(program: &Program, hierarchy: &Hierarchy, module: ModuleId, op: Op, token: Token) -> Target {
+    let token = program.uninstantiated(module, token);
+    let mut definition = definition_of(program, module, token);
+    if token.table() != Some(Table::MethodDef) {
+        let Ok(method) = program.resolve_method(module, token) else { return Target::Unknown };
+        match function_call(program, method) {
+            Some(FunctionCall::Adapt(_)) => return Target::ChainEnd,
+            Some(_) => return Target::Unknown,
+            None if method.definition.is_none() => return unresolved_target(program, op, method),
+            None => definition = method.definition,
+        }
+    }
+    let Some(id) = definition else { return Target::Unknown };
+    let flags = program.method_flags(id);
+    let is_dispatched = op == Op::Callvirt
+        && flags.contains(MethodFlags::VIRTUAL)
+        && !flags.contains(MethodFlags::FINAL)
+        && !program.type_flags(program.owner(id)).contains(TypeFlags::SEALED);
+    if is_dispatched {
+        return hierarchy.candidates(program, id, None).map_or(Target::Unknown, Target::OneOf);
+    }
+    let is_delegate = op != Op::Newobj && program.impl_flags(id).intersects(ImplFlags::CODE_TYPE);
+    let has_body = || {
+        program.metadata(id.module).get(col::method_def::RVA, id.row) != 0
+            || program.module(id.module).edits.contains_key(&id.row)
+    };
+    match program.availability(id.module) {
+        _ if is_delegate => Target::Unknown,
+        // A reference assembly does not mark a delegate's methods as the runtime's.
+        Availability::BaseLibrary
+            if op != Op::Newobj && program.extends_system(program.owner(id), "MulticastDelegate") =>
+        {
+            Target::Unknown
+        }
+        Availability::BaseLibrary => Target::ChainEnd,
+        Availability::NotTrusted => Target::NotTrusted,
+        Availability::ReferenceAssembly => Target::Missing,
+        Availability::Reliable if has_body() => Target::Method(id),
+        Availability::Reliable => Target::Unknown,
+    }
+}
+
+fn unresolved_target(program: &Program, op: Op, method: &MethodRef) -> Target {
+    match &method.owner {
+        Type::Named { name: name @ TypeName::External(_), .. } if !program.is_in_base_library(name) => Target::Missing,
+        Type::Named { name: TypeName::Defined(_), .. } | Type::TypeParameter(_) | Type::MethodParameter(_) => {
+            Target::Unknown
+        }
+        Type::Primitive(Primitive::String) => Target::ChainEnd,
+        _ if op == Op::Callvirt || &*method.name == "Invoke" => Target::Unknown,
+        _ => Target::ChainEnd,
+    }
+}
+
+/// Narrows the virtual calls whose receiver has a known class.
+fn resolve_by_receiver(program: &Program, hierarchy: &Hierarchy, method: MethodId, calls: &mut [Call]) -> Result<()> {
+    let Some(listing) = program.listing(method)? else { return Ok(()) };
+    let Ok(flow) = Flow::of_listing(program, method.module, &listing) else { return Ok(()) };
+    let narrowed = |call: &Call| {
+        let class = exact_class(program, method, &listing, &flow, flow.operand(call.at as usize, 0)?)?;
+        let callee = program.resolve_uninstantiated(method.module, call.token).ok()?;
+        match function_call(program, callee) {
+            Some(FunctionCall::Invoke(arity) | FunctionCall::InvokeFast(arity)) => {
+                let is_reliable = program.availability(class.module) == Availability::Reliable;
+                invoke_of(program, class, arity).filter(|_| is_reliable).map(|invoke| Target::OneOf([invoke].into()))
+            }
+            None if call.op == Op::Callvirt => {
+                hierarchy.candidates(program, callee.definition?, Some(class)).map(Target::OneOf)
+            }
+            _ => None,
+        }
+    };
+    for call in calls.iter_mut().filter(|call| call.target == Target::Unknown && !call.is_constrained) {
+        call.target = narrowed(call).unwrap_or(Target::Unknown);
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Whether a method's body may run from somewhere else. Fusing, inlining and specialising all ask.
+
+use crate::Reason;
+use crate::il::Op;
+use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
+use crate::model::{Availability, Code, MethodId, MethodRef, Program, Ref, Type, TypeId};
+
+/// Methods of the base class library whose result depends on which method or assembly calls them. `*` is any method.
+const CALLER_SENSITIVE: &[(&str, &str, &str)] = &[
+    ("System.Reflection", "Assembly", "GetExecutingAssembly"),
+    ("System.Reflection", "Assembly", "GetCallingAssembly"),
+    ("System.Reflection", "Assembly", "Load"),
+    ("System.Reflection", "Assembly", "LoadWithPartialName"),
+    ("System.Reflection", "MethodBase", "GetCurrentMethod"),
+    ("System.Reflection.Emit", "AssemblyBuilder", "DefineDynamicAssembly"),
+    ("System", "Type", "GetType"),
+    ("System", "Activator", "CreateInstance"),
+    ("System", "AppDomain", "Load"),
+    ("System", "Environment", "get_StackTrace"),
+    ("System.Diagnostics", "StackTrace", "*"),
+    ("System.Diagnostics", "StackFrame", "*"),
+];
+
+/// Access is a separate question: see [`Program::can_host`].
+pub(crate) fn check_copyable(program: &Program, id: MethodId, code: &Code) -> Result<(), Reason> {
+    match program.availability(id.module) {
+        Availability::Reliable => {}
+        Availability::NotTrusted => return Err(Reason::DependencyNotTrusted),
+        Availability::ReferenceAssembly => return Err(Reason::DependencyMissing),
+        Availability::BaseLibrary => return Err(Reason::CannotBeCopied),
+    }
+    let pinned_in_place =
+        ImplFlags::NO_INLINING | ImplFlags::SYNCHRONIZED | ImplFlags::NO_OPTIMIZATION | ImplFlags::ASYNC;
+    let is_special = program.impl_flags(id).intersects(pinned_in_place)
+        || program.method_flags(id).intersects(MethodFlags::HAS_SECURITY | MethodFlags::REQUIRE_SEC_OBJECT)
+        || program.type_flags(program.owner(id)).contains(TypeFlags::HAS_SECURITY)
+        || !program.signature(id).is_ok_and(|signature| signature.convention == 0);
+    let needs_own_frame = code
+        .instructions
+        .iter()
+        .any(|instruction| matches!(instruction.op, Op::Localloc | Op::Arglist | Op::Jmp | Op::Calli))
+        || code.locals.iter().any(|local| matches!(local, Type::Pinned(_)))
+        || code
+            .references()
+            .any(|named| matches!(named, Ref::Method(method) if depends_on_caller(program, id, method)));
+    if is_special || needs_own_frame { Err(Reason::CannotBeCopied) } else { Ok(()) }
+}
+
+fn depends_on_caller(program: &Program, caller: MethodId, callee: &MethodRef) -> bool {
+    let Some(owner) = callee.owner.name() else { return false };
+    if callee.signature.convention != 0 {
+        return true;
+    }
+    if !program.is_in_base_library(owner) {
+        return false;
+    }
+    let is_listed = CALLER_SENSITIVE.iter().any(|&(namespace, class, name)| {
+        (name == "*" || name == &*callee.name)
+            && callee.signature.generic_count == 0
+            && program.is_named(owner, namespace, &[class])
+    });
+    // Without its metadata, an instance member of one of the caller's base classes may be protected.
+    let may_be_protected = || {
+        let derives = |class: TypeId| {
+            program.base(class).is_some_and(|base| program.self_and_bases(&base).any(|base| base.name() == Some(owner)))
+        };
+        callee.definition.is_none() && program.self_and_enclosing(program.owner(caller)).any(derives)
+    };
+    is_listed || may_be_protected()
+}
+
+/// Whether calling this method is sure to run an initialiser first: its type's, or its module's in another assembly.
+pub(crate) fn runs_initializer(program: &Program, id: MethodId) -> bool {
+    let owner = program.owner(id);
+    let is_precise = !program.type_flags(owner).contains(TypeFlags::BEFORE_FIELD_INIT);
+    let module_class = TypeId { module: id.module, row: 1 };
+    (is_precise && program.type_initializer(owner).is_some())
+        || (!id.is_in_main() && program.type_initializer(module_class).is_some())
+}

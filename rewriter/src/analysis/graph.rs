@@ -1,0 +1,271 @@
+//! One call graph over the main module and the bodies that it reaches in its references.
+//!
+//! One node stands for the unknown. Unresolved calls lead to it, and it leads by tail edges to every method that
+//! unseen code could call. A reference enters the main module only through such a method, so its other methods
+//! cannot close a cycle and are not read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::calls::{Call, Calls, Target};
+use super::components::{Components, Digraph};
+use super::dispatch::Hierarchy;
+use crate::error::Result;
+use crate::metadata::Table;
+use crate::model::{MethodId, ModuleId, Primitive, Program, Type};
+
+const UNKNOWN: u32 = 0;
+/// How many methods of a cycle are listed on each side of the unknown node.
+const MAX_SHOWN: usize = 12;
+
+/// Node `n` is row `n` of the main module; the methods of other modules follow.
+pub(crate) struct CallGraph {
+    hierarchy: Hierarchy,
+    own: Vec<Calls>,
+    foreign: Vec<(MethodId, Calls)>,
+    foreign_index: FxHashMap<MethodId, u32>,
+    derived: Derived,
+}
+
+/// Worked out on first use.
+#[derive(Default)]
+struct Derived {
+    tail: OnceLock<Cycles>,
+    known_tail: OnceLock<Components>,
+    resolved: OnceLock<Cycles>,
+    reaches_unknown: OnceLock<Vec<Option<u32>>>,
+}
+
+struct Cycles {
+    graph: Digraph,
+    components: Components,
+    /// For each node on a cycle: the next node towards its component's root, and the one before it from there.
+    routes: OnceLock<[Vec<Option<u32>>; 2]>,
+}
+
+impl Cycles {
+    fn new(graph: Digraph) -> Self {
+        Self { components: graph.components(), graph, routes: OnceLock::new() }
+    }
+
+    /// A way from `start` to `end`, both included, within their component.
+    fn path(&self, start: u32, end: u32) -> Vec<u32> {
+        let [towards_root, from_root] = self.routes.get_or_init(|| {
+            let roots = || (0..self.graph.len() as u32).filter(|&node| self.components.root(node) == node);
+            let inside = |from, to| self.components.together(from, to);
+            [self.graph.reversed().search(roots(), inside), self.graph.search(roots(), inside)]
+        });
+        let to_root = |route: &[Option<u32>], node: u32| -> Vec<u32> {
+            std::iter::successors(Some(node), |&node| route[node as usize].filter(|&next| next != node))
+                .take(MAX_SHOWN)
+                .collect()
+        };
+        let (mut out, back) = (to_root(towards_root, start), to_root(from_root, end));
+        let meeting =
+            out.iter().enumerate().find_map(|(at, node)| Some((at, back.iter().position(|other| other == node)?)));
+        let (kept, joined) = meeting.map_or((out.len(), back.len()), |(at, other)| (at + 1, other));
+        out.truncate(kept);
+        out.extend(back[..joined].iter().rev());
+        out
+    }
+}
+
+impl CallGraph {
+    pub fn new(program: &Program) -> Result<Self> {
+        let (foreign, foreign_index, derived) = Default::default();
+        let mut graph =
+            Self { hierarchy: Hierarchy::new(program), own: vec![Calls::default()], foreign, foreign_index, derived };
+        graph.update(program, &[])?;
+        Ok(graph)
+    }
+
+    /// Reads the methods in `changed` again, and those added since the last time.
+    pub fn update(&mut self, program: &Program, changed: &[MethodId]) -> Result<()> {
+        let added = (self.own.len() as u32..program.main().metadata.rows(Table::MethodDef).end).map(MethodId::in_main);
+        let mut batch: Vec<MethodId> =
+            changed.iter().copied().filter(|id| (id.row as usize) < self.own.len()).chain(added).collect();
+        self.own.resize_with(program.main().metadata.rows(Table::MethodDef).end as usize, Calls::default);
+        self.derived = Derived::default();
+        while !batch.is_empty() {
+            let scanned: Vec<Result<Calls>> =
+                batch.par_iter().map(|&id| Calls::of(program, &self.hierarchy, id)).collect();
+            let mut discovered = Vec::new();
+            for (id, calls) in batch.into_iter().zip(scanned) {
+                let calls = calls?;
+                for &callee in
+                    calls.calls.iter().flat_map(|call| call.target.methods()).filter(|callee| !callee.is_in_main())
+                {
+                    self.foreign_index.entry(callee).or_insert_with(|| {
+                        discovered.push(callee);
+                        self.foreign.push((callee, Calls::default()));
+                        self.foreign.len() as u32 - 1
+                    });
+                }
+                match self.foreign_index.get(&id).filter(|_| !id.is_in_main()) {
+                    Some(&index) => self.foreign[index as usize].1 = calls,
+                    None => self.own[id.row as usize] = calls,
+                }
+            }
+            batch = discovered;
+        }
+        Ok(())
+    }
+
+    /// `id` is a method of the main module, or the target of a call in the graph.
+    fn node(&self, id: MethodId) -> u32 {
+        if id.is_in_main() { id.row } else { self.own.len() as u32 + self.foreign_index[&id] }
+    }
+
+    /// `None` is the unknown node.
+    fn method_at(&self, node: u32) -> Option<MethodId> {
+        match (node as usize).checked_sub(self.own.len()) {
+            Some(index) => Some(self.foreign[index].0),
+            None => (node != UNKNOWN).then_some(MethodId::in_main(node)),
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = (u32, &Calls)> {
+        (0..).zip(self.own.iter().chain(self.foreign.iter().map(|(_, calls)| calls)))
+    }
+
+    pub fn facts(&self, id: MethodId) -> &Calls {
+        if id.is_in_main() { &self.own[id.row as usize] } else { &self.foreign[self.foreign_index[&id] as usize].1 }
+    }
+
+    pub fn calls(&self, id: MethodId) -> &[Call] {
+        &self.facts(id).calls
+    }
+
+    /// The methods of the main module that make a call which `test` accepts.
+    pub fn callers(&self, test: impl Fn(&Call) -> bool) -> Vec<MethodId> {
+        let rows = (0..).zip(&self.own).filter(|(_, facts)| facts.calls.iter().any(&test));
+        rows.map(|(row, _)| MethodId::in_main(row)).collect()
+    }
+
+    /// The other modules whose bodies were read.
+    pub fn modules_read(&self) -> BTreeSet<ModuleId> {
+        self.foreign.iter().map(|(id, _)| id.module).collect()
+    }
+
+    fn heads<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = u32> + 'a {
+        call.target.methods().iter().map(|&id| self.node(id)).chain(call.target.is_unknown().then_some(UNKNOWN))
+    }
+
+    fn edges(&self, keep: impl Fn(&Call) -> bool) -> Vec<(u32, u32)> {
+        let mut edges = Vec::new();
+        for (node, facts) in self.all() {
+            facts
+                .calls
+                .iter()
+                .filter(|call| keep(call))
+                .for_each(|call| edges.extend(self.heads(call).map(|head| (node, head))));
+        }
+        edges
+    }
+
+    fn digraph(&self, edges: &[(u32, u32)]) -> Digraph {
+        Digraph::new(self.own.len() + self.foreign.len(), edges)
+    }
+
+    fn tail(&self, program: &Program) -> &Cycles {
+        self.derived.tail.get_or_init(|| {
+            let mut edges = self.edges(|call| call.is_tail_edge);
+            let ends_in_call = |id: &MethodId| self.calls(*id).iter().any(|call| call.is_tail_edge);
+            let own = (1..self.own.len() as u32).map(MethodId::in_main).filter(ends_in_call);
+            let ways_in = own.filter(|&id| self.hierarchy.is_way_in(program, id));
+            let addressed = self.all().flat_map(|(_, facts)| facts.addresses.iter().copied());
+            let foreign = self.foreign.iter().map(|(id, _)| *id);
+            edges.extend(ways_in.chain(addressed).chain(foreign).map(|id| (UNKNOWN, self.node(id))));
+            Cycles::new(self.digraph(&edges))
+        })
+    }
+
+    fn known_tail(&self) -> &Components {
+        self.derived.known_tail.get_or_init(|| self.digraph(&self.edges(|call| call.is_tail_edge)).components())
+    }
+
+    fn resolved(&self) -> &Cycles {
+        self.derived.resolved.get_or_init(|| Cycles::new(self.digraph(&self.edges(|call| !call.target.is_unknown()))))
+    }
+
+    /// Works out the cycles on several threads, ahead of questions that would each wait for them.
+    pub fn prepare(&self, program: &Program) {
+        rayon::join(|| self.resolved(), || (self.tail(program), self.known_tail()));
+    }
+
+    /// Whether the call is on a cycle of tail edges, the unknown node included.
+    pub fn is_on_tail_cycle(&self, program: &Program, caller: MethodId, call: &Call) -> bool {
+        call.is_tail_edge
+            && self.heads(call).any(|head| self.tail(program).components.together(self.node(caller), head))
+    }
+
+    /// The cycle that the call is on, from its callee round to its caller. `None` is the unknown node.
+    pub fn tail_cycle(&self, program: &Program, caller: MethodId, call: &Call) -> Vec<Option<MethodId>> {
+        let (cycles, caller) = (self.tail(program), self.node(caller));
+        let head = self.heads(call).find(|&head| cycles.components.together(caller, head));
+        head.into_iter().flat_map(|head| cycles.path(head, caller)).map(|node| self.method_at(node)).collect()
+    }
+
+    /// Whether two methods are on one cycle of tail edges between known methods.
+    pub fn share_known_tail_cycle(&self, one: MethodId, other: MethodId) -> bool {
+        self.known_tail().together(self.node(one), self.node(other)) && self.known_tail().on_cycle(self.node(one))
+    }
+
+    /// The main module's methods on each cycle of tail edges between known methods.
+    pub fn known_tail_cycles(&self) -> Vec<Vec<MethodId>> {
+        let components = self.known_tail();
+        let mut cycles = BTreeMap::<u32, Vec<MethodId>>::new();
+        for row in (1..self.own.len() as u32).filter(|&row| components.on_cycle(row)) {
+            cycles.entry(components.root(row)).or_default().push(MethodId::in_main(row));
+        }
+        cycles.into_values().collect()
+    }
+
+    /// Whether the method is on a recursion through resolved calls of any kind.
+    pub fn is_recursive(&self, id: MethodId) -> bool {
+        self.resolved().components.on_cycle(self.node(id))
+    }
+
+    /// Whether two methods are on one recursion through resolved calls of any kind.
+    pub fn share_recursion(&self, one: MethodId, other: MethodId) -> bool {
+        self.resolved().components.together(self.node(one), self.node(other)) && self.is_recursive(one)
+    }
+
+    /// One recursion that the method is on, from its callee round to itself.
+    pub fn recursion(&self, id: MethodId) -> Vec<MethodId> {
+        let (cycles, node) = (self.resolved(), self.node(id));
+        let next = cycles.graph.successors(node).iter().find(|&&next| cycles.components.together(node, next));
+        next.into_iter().flat_map(|&next| cycles.path(next, node)).filter_map(|node| self.method_at(node)).collect()
+    }
+
+    /// Whether anything that the method calls can run unknown code. The base class library can, once it is given an object.
+    pub fn reaches_unknown(&self, program: &Program, id: MethodId) -> bool {
+        let reached_from = self.derived.reaches_unknown.get_or_init(|| {
+            let mut edges = self.edges(|_| true);
+            for (node, facts) in self.all() {
+                let module = self.method_at(node).map_or(ModuleId::MAIN, |id| id.module);
+                if facts
+                    .calls
+                    .iter()
+                    .any(|call| call.target == Target::ChainEnd && may_call_back(program, module, call))
+                {
+                    edges.push((node, UNKNOWN));
+                }
+            }
+            self.digraph(&edges).reversed().search([UNKNOWN], |_, _| true)
+        });
+        reached_from[self.node(id) as usize].is_some()
+    }
+}
+
+fn may_call_back(program: &Program, module: ModuleId, call: &Call) -> bool {
+    let is_inert = |passed: &Type| matches!(passed, Type::Primitive(primitive) if *primitive != Primitive::Object);
+    !program.resolve_method(module, call.token).is_ok_and(|callee| {
+        let is_constructor = &*callee.name == ".ctor";
+        let this_is_inert = !callee.signature.has_this || is_constructor || is_inert(&callee.owner);
+        this_is_inert && callee.signature.parameters.iter().all(is_inert) && callee.arguments.iter().all(is_inert)
+    })
+}
