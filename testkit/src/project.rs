@@ -23,7 +23,8 @@ const SHORT_RUN: [(&str, &str); 6] = [
     ("DOTNET_gcConcurrent", "0"),
     ("DOTNET_GCgen0size", "10000000"),
     ("DOTNET_TieredPGO", "0"),
-    ("DOTNET_TC_CallCountingDelayMs", "10000"),
+    // In hexadecimal: 4 s, so that only a long compilation pays for tiering up.
+    ("DOTNET_TC_CallCountingDelayMs", "1000"),
     ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
 ];
 
