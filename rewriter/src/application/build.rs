@@ -1,0 +1,60 @@
+//! What the `ilweave` binary's MSBuild steps ask about assemblies. No part of the stable interface.
+
+use std::path::{Path, PathBuf};
+
+use super::assembly::{self, Assembly};
+use super::reliances;
+use crate::pe::KeyPair;
+use crate::{Error, output};
+
+/// What a build must know of an assembly.
+pub struct Facts(Assembly);
+
+impl Facts {
+    /// Fails unless the file is a sound assembly.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Assembly::read(path).map(Self)
+    }
+
+    /// `None` unless the file is a sound assembly from the F# compiler.
+    pub fn of_fsharp(path: &Path) -> Option<Self> {
+        Assembly::read_if_relevant(path).ok().flatten().filter(|assembly| assembly.is_fsharp).map(Self)
+    }
+
+    /// Whether it has a marker.
+    pub fn is_woven(&self) -> bool {
+        self.0.marker.is_some()
+    }
+
+    /// Whether one compilation made both, woven or not.
+    pub fn is_same_build(&self, other: &Self) -> bool {
+        self.0.original_mvid == other.0.original_mvid
+    }
+
+    /// Whether it has a strong-name signature that is not blank.
+    pub fn is_fully_signed(&self) -> bool {
+        self.0.is_fully_signed
+    }
+
+    /// What its `AssemblyKeyFile` attribute names.
+    pub fn key_file(&self) -> Option<&Path> {
+        self.0.key_file.as_deref()
+    }
+
+    /// Whether the file holds the key pair that signs it.
+    pub fn has_key(&self, file: &Path) -> bool {
+        output::read(file).and_then(|bytes| KeyPair::parse(&bytes)).is_ok_and(|pair| self.0.has_key(&pair))
+    }
+}
+
+/// Fails if a marker among these files names a dependency that is not among them. Other files may be of any kind.
+pub fn check_reliances(shipped: &[PathBuf]) -> Result<(), Error> {
+    let mut markers = Vec::new();
+    for path in shipped {
+        let Ok(image) = assembly::read_image(path) else { continue };
+        if image.original_mvid().is_ok_and(|mvid| mvid.is_some()) {
+            markers.extend(image.marker().map_err(|error| error.in_file(path))?.map(|marker| (path, marker)));
+        }
+    }
+    reliances::check(markers.iter().map(|(path, marker)| (path.as_path(), marker)), shipped)
+}
