@@ -83,11 +83,11 @@ fn a_changed_dependency_asks_for_the_unwoven_file_and_a_woven_one_does_not() -> 
     let sdk = Sdk::newest()?;
     let library = |step: u32| {
         let source = format!(
-            "public static class Lib {{ public static int Sum(int[] xs) {{ int s = 0; foreach (int x in xs) s += x * {step}; return s; }} }}"
+            "module Lib\nlet rec sum total = function [] -> total | x :: rest -> sum (total + x * {step}) rest"
         );
-        Project::csharp(sdk, "Lib").library().source("Lib.cs", source).build()
+        Project::fsharp(sdk, "Lib").library().source("Lib.fs", source).build()
     };
-    let source = "module App\nlet total (items: int[]) = Lib.Sum items\nprintfn \"%d\" (total [| 1; 2 |])";
+    let source = "module App\nlet total (items: int list) = Lib.sum 0 items\nprintfn \"%d\" (total [ 1; 2 ])";
     let woven = weave(&Project::fsharp(sdk, "App").source("App.fs", source).reference(&library(1)?).build()?, &[])?;
     assert!(woven.report.relied_on.iter().any(|reliance| reliance.name == "Lib"), "{:?}", woven.report.relied_on);
 

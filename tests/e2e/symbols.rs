@@ -23,7 +23,7 @@ fn stack_traces(program: &Program) -> Result<String> {
 /// A pass may add or remove frames, but the place of the throw, its caller and the outermost frames stay.
 fn require_same_lines(before: &Program, after: &Program) -> Result<()> {
     let (expected, found) = (stack_traces(before)?, stack_traces(after)?);
-    assert_eq!(expected.lines().count(), 5, "{expected}");
+    assert_eq!(expected.lines().count(), 6, "{expected}");
     assert!(expected.lines().all(|line| line.contains(" Steps.fs:8 Traces.fs:")), "{expected}");
     assert_eq!(found, expected, "with {}", before.sdk());
     Ok(())

@@ -45,7 +45,13 @@ let awaited (bias: int) =
         return value + 1
     }
 
-let forward (items: int list) = List.sum items
+[<System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)>]
+let forward (items: int list) (bias: int) =
+    if bias < 0 then
+        List.length items
+    else
+        let value = Steps.check bias
+        List.length (value + value :: items)
 
 let show name (action: unit -> int) =
     try
@@ -63,6 +69,7 @@ let main arguments =
     show "nested" (fun () -> nested (12 * one) one + nested 0 0)
     show "descend" (fun () -> descend 2 one + descend 0 0)
     show "folded" (fun () -> folded one + folded 0)
-    show "sequence" (fun () -> forward (List.ofSeq (sequence (13 * one))) + 1)
+    show "sequence" (fun () -> forward (List.ofSeq (sequence (13 * one))) 0 + 1)
+    show "forward" (fun () -> forward [] (13 * one) + 1)
     show "awaited" (fun () -> (awaited (13 * one)).GetAwaiter().GetResult() + 1)
     0

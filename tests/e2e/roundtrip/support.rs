@@ -40,7 +40,7 @@ pub fn require_same(pairs: &[(PathBuf, PathBuf)]) -> Result<()> {
 
 /// An F# program with closures and tail calls for the passes to change, which prints the lines of its stack traces.
 pub fn traces(sdk: &'static Sdk) -> Project {
-    let project = Project::fsharp(sdk, "Traces").realsig(true);
+    let project = Project::fsharp(sdk, "Traces").realsig(true).tailcalls(true);
     project.file("tests/e2e/roundtrip/Steps.fs").file("tests/e2e/roundtrip/Traces.fs")
 }
 
