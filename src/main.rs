@@ -22,7 +22,7 @@ const BAD_INPUT: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
-  ilweave rewrite App.dll -o woven/App.dll       Weave one assembly
+  ilweave rewrite App.dll -o woven/App.dll       Weave one assembly into an existing folder
   ilweave explain App.dll                        See what would change, and why
   ilweave verify App.dll woven/App.dll --run     Check the result, and run both
   ilweave bench App.dll woven/App.dll            Time one against the other

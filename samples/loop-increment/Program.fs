@@ -1,5 +1,5 @@
-// A loop that steps by the constant 1, or, with TRICK defined, by a mutable local that holds 1.
-// Weaving leaves both as they are. docs/case-study-loop-increment.md asks whether the trick helps.
+// Loops that step by the constant 1, or, with TRICK defined, by a mutable local that holds 1.
+// Weaving leaves both forms as they are. docs/case-study-loop-increment.md asks whether the trick helps.
 module LoopIncrement
 
 open System.Runtime.CompilerServices
@@ -23,12 +23,34 @@ let escapedLength (text: string) =
 #endif
     length
 
+/// The sum of the first `count` items. The JIT cannot tell from the bound alone that every index is in range.
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let sumFirst (items: int[]) (count: int) =
+    let mutable sum = 0
+    let mutable i = 0
+    while i < count do
+        sum <- sum + items.[i]
+#if TRICK
+        let mutable step = 1
+        i <- i + step
+#else
+        i <- i + 1
+#endif
+    sum
+
+/// Arguments: `escape` or `sum`, and a number of rounds.
 [<EntryPoint>]
 let main arguments =
-    let rounds = if arguments.Length > 0 then int arguments.[0] else 1000
     let text = String.replicate 20 "<p class=\"menu\">Fish & chips, with salt and vinegar</p>"
+    let items = Array.init 1024 id
     let mutable total = 0L
-    for _ in 1..rounds do
-        total <- total + int64 (escapedLength text)
+    match arguments with
+    | [| "escape"; rounds |] ->
+        for _ in 1 .. int rounds do
+            total <- total + int64 (escapedLength text)
+    | [| "sum"; rounds |] ->
+        for _ in 1 .. int rounds do
+            total <- total + int64 (sumFirst items 1000)
+    | _ -> invalidArg "arguments" "expected escape or sum, and a number of rounds"
     System.Console.WriteLine total
     0

@@ -147,7 +147,7 @@ impl Args {
         if self.jit {
             let [before, after] = entry.sizes();
             page.span(PLAIN, format_args!("  {before} -> {after} bytes"));
-            page.span(PLAIN, if entry.has_same_code() { ", the same machine code" } else { "" });
+            page.span(PLAIN, if entry.has_same_code() { ", the same instructions" } else { "" });
         }
         page.end_line();
         for (label, version) in [("BEFORE", &entry.before), ("AFTER", &entry.after)] {

@@ -112,7 +112,7 @@ fn cure(decision: &Decision) -> Option<String> {
     Some(if decision.reason == Reason::DependencyNotTrusted {
         format!("{name} is not trusted: --trust {name} would help")
     } else {
-        format!("{name} was not found: --reference with the path of {name}.dll would help")
+        format!("{name} was not found: --reference with the {name}.dll that runs would help")
     })
 }
 
@@ -152,8 +152,10 @@ fn describe(page: &mut Page, decision: &Decision) {
 /// What to put before the first of a decision's related places, and before the others.
 fn evidence_labels(reason: Reason) -> (&'static str, &'static str) {
     match reason {
-        Reason::OnTailCycle => ("cycle:", "->"),
+        Reason::OnTailCycle | Reason::UnprefixedCycle | Reason::Recursive => ("cycle: ->", "->"),
         Reason::Escapes => ("escapes at:", ""),
+        Reason::HeldByEscapingClosure => ("held by:", ""),
+        Reason::TailChainEnds | Reason::WalksArgument | Reason::MayReenter => ("calls:", ""),
         _ => ("see:", ""),
     }
 }

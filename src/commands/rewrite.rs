@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// An assembly, or the folder of a published application
     #[arg(value_name = "FILE|DIR")]
     input: PathBuf,
-    /// Write here, and not in place
+    /// Write here, and not in place; the folder of an output file must exist
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -131,10 +131,6 @@ impl<'a> ReportFile<'a> {
         let is_binary = ["dll", "exe", "pdb", "snk"].iter().any(|binary| extension.eq_ignore_ascii_case(binary));
         ensure!(!is_binary, "{}: it is JSON, and would take the place of a .{} file", cannot(), extension.display());
 
-        // The report may be meant to lie in the folder that `-o` is about to create.
-        if let Some(folder) = path.parent() {
-            fs::create_dir_all(folder).with_context(cannot)?;
-        }
         let is_placeholder = path.symlink_metadata().is_err();
         let file = File::options().write(true).create(true).truncate(false).open(path).with_context(cannot)?;
         let mut this = Self { path, file, is_placeholder };

@@ -38,7 +38,7 @@ static class Program
             }
             catch (FileNotFoundException error)
             {
-                Say("missing", error.FileName?.Split(',')[0]);
+                Say("missing", error.FileName?.Split(", Culture=")[0].Replace(", Version=", " "));
             }
             catch (Exception error)
             {
@@ -55,6 +55,8 @@ static class Program
             Say("with", string.Join<Type>(", ", arguments));
             MethodBase closed = Instantiator.Close(method, arguments);
             RuntimeTypeHandle[] handles = Array.ConvertAll(arguments, argument => argument.TypeHandle);
+            // From .NET 9 on, a virtual method that has no entry point yet is silently not compiled.
+            closed.MethodHandle.GetFunctionPointer();
             if (listing)
                 MarkListing(method.MetadataToken);
             RuntimeHelpers.PrepareMethod(closed.MethodHandle, handles);
