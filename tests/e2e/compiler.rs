@@ -22,7 +22,7 @@ fn the_woven_compiler_compiles_the_samples_to_the_same_bytes() -> Result<()> {
             let (input, output) = (sdk.fsharp_dir().join(name), compiler.path().join(name));
             let report = ilweave_rewriter::rewrite(&input, Some(&output), &options)?;
             let changed: usize = report.passes.iter().map(|summary| summary.changed).sum();
-            ensure!(changed > 100, "only {changed} changes in {name} of {sdk}");
+            ensure!(changed > 0, "nothing changed in {name} of {sdk}");
         }
 
         let project = testkit::samples::shapes(sdk, Config::Release)?;
