@@ -57,7 +57,7 @@ impl Args {
         let is_application = self.input.is_dir();
         let spinner = (!self.quiet).then(|| terminal::spinner(format_args!("Weaving {}", self.input.display())));
         let reports = if is_application {
-            anyhow::bail!("{}: is a folder", self.input.display())
+            ilweave_rewriter::application::rewrite_directory(&self.input, self.output.as_deref(), &options)?
         } else {
             vec![ilweave_rewriter::rewrite(&self.input, self.output.as_deref(), &options)?]
         };

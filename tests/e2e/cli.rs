@@ -68,6 +68,18 @@ fn rewrite_writes_elsewhere_or_in_place_and_sums_up() -> Result<()> {
 }
 
 #[test]
+fn a_folder_gets_a_summary_and_a_report_for_each_assembly() -> Result<()> {
+    let program = parity()?.copy()?;
+    let summary =
+        run_in(program.dir(), &["rewrite", ".", "--passes", "none", "--public-sign", "--report", "all.json"])?;
+    assert_eq!(summary.success()?.lines().filter(|line| line.ends_with(".dll: woven, 0 changes")).count(), 2);
+    let report: serde_json::Value = serde_json::from_slice(&fs::read(program.dir().join("all.json"))?)?;
+    assert_eq!(report["format_version"], 1);
+    assert_eq!(serde_json::from_value::<Vec<Report>>(report["assemblies"].clone())?.len(), 2);
+    Ok(())
+}
+
+#[test]
 fn passes_and_skip_choose_what_runs() -> Result<()> {
     let program = parity()?;
     let ran = |options: &[&str]| -> Result<Vec<Pass>> {
