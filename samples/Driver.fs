@@ -3,6 +3,7 @@
 ///     App               prints a checksum for each case
 ///     App bytes CASE    prints the bytes that one operation allocates, before the JIT has optimised anything
 ///     App time CASE     prints the nanoseconds and bytes of one operation, once it has
+///     App code CASE     prints the bytes of machine code that a first run needs
 module Driver
 
 open System
@@ -66,7 +67,8 @@ let run arguments =
         (named name).Run 1 |> ignore
         Console.WriteLine(bytesPerOperation (named name) 10)
     | [| "time"; name |] -> time (named name)
-    | _ -> failwith "usage: App [bytes CASE | time CASE]"
+    | [| "code"; name |] -> Console.WriteLine(CodeSize.ofFirstRun (named name))
+    | _ -> failwith "usage: App [bytes CASE | time CASE | code CASE]"
 
 [<EntryPoint>]
 let main arguments =

@@ -17,7 +17,8 @@ pub fn shapes(sdk: &'static Sdk, config: Config) -> Result<Project> {
     let loops = Project::csharp(sdk, "Loops").library().file("samples/library/Loops.cs").build()?;
     let app = Project::fsharp(sdk, "App").config(config).reference(&away).reference(&loops);
     let shapes = files_in(&repository().join("samples").join("shapes"), "fs")?;
-    Ok(shapes.iter().fold(app.file("samples/Case.fs").file(fold), Project::file).file("samples/Driver.fs"))
+    let app = shapes.iter().fold(app.file("samples/Case.fs").file(fold), Project::file);
+    Ok(app.file("samples/CodeSize.fs").file("samples/Driver.fs"))
 }
 
 /// `Safety`, the suite under `samples/safety`, with or without tail calls in it and in its libraries. See

@@ -58,6 +58,13 @@ fn time(program: &Program, case: &str) -> Result<Timing> {
     Ok(Timing { nanoseconds, bytes: bytes.parse()?, slowest: nanoseconds })
 }
 
+/// The bytes of machine code that a case runs, optimised at once and without a profile so that the figure repeats.
+pub fn code_size(program: &Program, case: &str) -> Result<u32> {
+    let output =
+        testkit::run(program.command().args(["code", case]).env("DOTNET_TieredCompilation", "0"))?.success()?;
+    output.trim().parse().with_context(|| format!("{case} printed `{output}`"))
+}
+
 /// For each program, the median milliseconds of a process that runs every case briefly, which is mostly JIT time.
 pub fn start_up<const N: usize>(programs: [&Program; N], runs: usize) -> Result<[f64; N]> {
     let mut times = programs.map(|_| Vec::new());

@@ -105,7 +105,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let jobs: Vec<_> = rows.iter().flat_map(Row::jobs).collect();
     let timings = Timings::measure(&jobs, arguments.rounds, show_progress)?;
     if !rows.is_empty() {
-        println!("{}", tables::cases(&rows, &timings));
+        println!("{}", tables::cases(&rows, &timings)?);
         if arguments.by_pass {
             println!("{}", tables::by_pass(&rows, &timings));
         }

@@ -7,9 +7,10 @@ use super::measure::{self, Timings};
 use super::{Row, goals};
 
 /// Each case before and after, and beside its baseline.
-pub fn cases(rows: &[Row], timings: &Timings) -> String {
+pub fn cases(rows: &[Row], timings: &Timings) -> Result<String> {
     let line = |row: &Row| {
         let [before, after] = [&row.build.before, &row.build.after].map(|program| timings.of(program, row.case));
+        let code_size = |program| measure::code_size(program, row.case);
         let speed_up = row.speed_up(&row.build.after, timings);
         let mut verdicts = Vec::from_iter(
             goals::speed_up(row.case).map(|goal| verdict(&format!("speed-up ≥ {goal:.2}"), speed_up >= goal)),
@@ -19,7 +20,7 @@ pub fn cases(rows: &[Row], timings: &Timings) -> String {
             verdicts.push(verdict(&format!("baseline ≤ {}", baseline.limit), ratio <= baseline.limit));
             format!("{ratio:.2}x {}", baseline.label)
         });
-        vec![
+        Ok(vec![
             row.case.to_owned(),
             row.build.label.clone(),
             format!("{:.1}", before.nanoseconds),
@@ -27,13 +28,24 @@ pub fn cases(rows: &[Row], timings: &Timings) -> String {
             format!("{speed_up:.2}x"),
             format!("{:.0}%", before.spread().max(after.spread())),
             format!("{:.0} → {:.0}", before.bytes, after.bytes),
+            format!("{} → {}", code_size(&row.build.before)?, code_size(&row.build.after)?),
             against.unwrap_or_default(),
             verdicts.join("; "),
-        ]
+        ])
     };
-    let header =
-        ["Case", "Build", "Before (ns)", "After (ns)", "Speed-up", "Spread", "Bytes", "Time over baseline", "Goal"];
-    markdown(&header, rows.iter().map(line))
+    let header = [
+        "Case",
+        "Build",
+        "Before (ns)",
+        "After (ns)",
+        "Speed-up",
+        "Spread",
+        "Allocated (B)",
+        "Code (B)",
+        "Time over baseline",
+        "Goal",
+    ];
+    Ok(markdown(&header, rows.iter().map(line).collect::<Result<Vec<_>>>()?.into_iter()))
 }
 
 /// The speed-up from each pass alone. A cell is empty where the pass changed nothing in the sample.
