@@ -145,6 +145,14 @@ impl CallGraph {
         rows.map(|(row, _)| MethodId::in_main(row)).collect()
     }
 
+    /// The methods that the main module reaches by a call which `test` accepts, in the graph's order.
+    pub fn callees(&self, test: impl Fn(&Call) -> bool) -> Vec<MethodId> {
+        let mut is_called = vec![false; self.own.len() + self.foreign.len()];
+        let calls = self.own.iter().flat_map(|facts| &facts.calls).filter(|call| test(call));
+        calls.flat_map(|call| call.target.methods()).for_each(|&id| is_called[self.node(id) as usize] = true);
+        (0..).zip(is_called).filter(|&(_, is_called)| is_called).filter_map(|(node, _)| self.method_at(node)).collect()
+    }
+
     /// The other modules whose bodies were read.
     pub fn modules_read(&self) -> BTreeSet<ModuleId> {
         self.foreign.iter().map(|(id, _)| id.module).collect()
@@ -232,6 +240,13 @@ impl CallGraph {
     /// Whether two methods are on one recursion through resolved calls of any kind.
     pub fn share_recursion(&self, one: MethodId, other: MethodId) -> bool {
         self.resolved().components.together(self.node(one), self.node(other)) && self.is_recursive(one)
+    }
+
+    /// Whether the method's frame can be on the stack once for each level of a resolved recursion.
+    pub fn waits_in_recursion(&self, id: MethodId) -> bool {
+        let waiting = self.calls(id).iter().filter(|call| !call.is_prefixed);
+        self.is_recursive(id)
+            && waiting.flat_map(|call| call.target.methods()).any(|&callee| self.share_recursion(id, callee))
     }
 
     /// One recursion that the method is on, from its callee round to itself.

@@ -36,6 +36,26 @@ enum Walkable {
     IfMethodParameter(u32),
 }
 
+/// F# lists are whole already, and strings and arrays of numbers lead nowhere.
+fn walkable(program: &Program, candidate: &Type) -> Walkable {
+    match candidate.unmodified() {
+        Type::TypeParameter(index) => Walkable::IfTypeParameter(*index),
+        Type::MethodParameter(index) => Walkable::IfMethodParameter(*index),
+        Type::Primitive(Primitive::String) => Walkable::No,
+        Type::Vector(element) if matches!(**element, Type::Primitive(primitive) if primitive != Primitive::Object) => {
+            Walkable::No
+        }
+        other if other.is_reference() == Some(false) || is_fsharp_list(program, other) => Walkable::No,
+        _ => Walkable::Yes,
+    }
+}
+
+/// Whether a new slot of this type could keep the start of a walk alive. `unit` is always null.
+pub(crate) fn may_be_walked(program: &Program, candidate: &Type) -> bool {
+    let is_unit = candidate.name().is_some_and(|name| program.is_named(name, "Microsoft.FSharp.Core", &["Unit"]));
+    !is_unit && walkable(program, candidate) != Walkable::No
+}
+
 /// Which of a method's generic parameters stand for walkable types.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Instantiation {
@@ -111,36 +131,26 @@ impl<'a> Walks<'a> {
         false
     }
 
-    /// F# lists are whole already, and strings and arrays of numbers lead nowhere.
-    fn walkable(&self, candidate: &Type) -> Walkable {
-        match candidate.unmodified() {
-            Type::TypeParameter(index) => Walkable::IfTypeParameter(*index),
-            Type::MethodParameter(index) => Walkable::IfMethodParameter(*index),
-            Type::Primitive(Primitive::String) => Walkable::No,
-            Type::Vector(element) if matches!(**element, Type::Primitive(primitive) if primitive != Primitive::Object) => {
-                Walkable::No
-            }
-            other if other.is_reference() == Some(false) || is_fsharp_list(self.program, other) => Walkable::No,
-            _ => Walkable::Yes,
-        }
-    }
-
     fn handover(&self, caller: MethodId, call: &Call, obtained_from: impl Fn(usize) -> Bits) -> Option<Handover> {
         let callee: &MethodRef =
             self.program.resolve_method(caller.module, call.token).ok().filter(|_| call.op != Op::Jmp)?;
         // An override has generic parameters of its own, so all of them count as walkable.
         let is_as_named = matches!(call.target, Target::Method(_));
         let of = |types: &[Type]| {
-            if is_as_named { types.iter().map(|item| self.walkable(item)).collect() } else { vec![Walkable::Yes; 64] }
+            if is_as_named {
+                types.iter().map(|item| walkable(self.program, item)).collect()
+            } else {
+                vec![Walkable::Yes; 64]
+            }
         };
         let generics = callee.generics();
         let declared = |parameter: &Type| match parameter.unmodified() {
             generic @ (Type::TypeParameter(_) | Type::MethodParameter(_)) => {
-                self.walkable(&generic.substitute(generics))
+                walkable(self.program, &generic.substitute(generics))
             }
-            other => self.walkable(other),
+            other => walkable(self.program, other),
         };
-        let this = callee.signature.has_this.then(|| self.walkable(&callee.owner));
+        let this = callee.signature.has_this.then(|| walkable(self.program, &callee.owner));
         let arguments = this.into_iter().chain(callee.signature.parameters.iter().map(declared));
         Some(Handover {
             target: call.target.clone(),
@@ -209,9 +219,9 @@ impl<'a> Walks<'a> {
                 Variable::Argument(index) => parameters.get(usize::from(index))?,
                 Variable::Local(index) => locals.get(usize::from(index))?,
             };
-            let walkable = self.walkable(declared);
-            if walkable != Walkable::No && !flow.is_never_assigned(variable) {
-                overwrites.push((origins.of_variable(variable), walkable));
+            let kind = walkable(self.program, declared);
+            if kind != Walkable::No && !flow.is_never_assigned(variable) {
+                overwrites.push((origins.of_variable(variable), kind));
             }
         }
         overwrites.dedup();
