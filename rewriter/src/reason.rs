@@ -48,6 +48,7 @@ reasons! {
         UnprefixedCycle: "another call here is on a tail cycle with no prefix, and needs the method to be optimised at once",
         Recursive: "the method is recursive, and each level would use more stack",
         WalksArgument: "the callee may walk along an argument, whose start a waiting frame would keep alive",
+        WaitsForWalk: "another call here walks along a value, whose start the frame would keep alive if not optimised at once",
         MayReenter: "under the strict policy: something that the method calls may re-enter it or run unknown code",
         DependencyMissing: "the callee's assembly was not found, or only as a reference assembly",
         DependencyNotTrusted: "the callee is in an assembly that a library may not rely on",

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::dispatch::{Hierarchy, exact_class, invoke_of};
-use super::flow::Flow;
+use super::dispatch::Hierarchy;
 use super::functions::{FunctionCall, function_call};
 use crate::error::Result;
 use crate::il::{Op, Operand};
 use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token, col};
-use crate::model::{Availability, MethodId, MethodRef, ModuleId, Primitive, Program, Type, TypeName};
+use crate::model::{Availability, FieldId, MethodId, MethodRef, ModuleId, Primitive, Program, Type, TypeName};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Target {
@@ -61,13 +60,15 @@ pub(crate) struct Calls {
     pub calls: Box<[Call]>,
     /// The methods of the main module whose address it takes.
     pub addresses: Box<[MethodId]>,
+    /// The static fields of the main module that it stores to, or takes the address of.
+    pub written_statics: Box<[FieldId]>,
     pub has_loop: bool,
 }
 
 impl Calls {
     pub(super) fn of(program: &Program, hierarchy: &Hierarchy, method: MethodId) -> Result<Self> {
         let Some(body) = program.raw_body(method)? else { return Ok(Self::default()) };
-        let (mut calls, mut addresses) = (Vec::<Call>::new(), Vec::new());
+        let (mut calls, mut addresses, mut written_statics) = (Vec::<Call>::new(), Vec::new(), Vec::new());
         let (mut at, mut has_loop, mut is_prefixed, mut is_constrained, mut after_call) =
             (0, false, false, false, false);
         let scanned = body.scan(|offset, op, operand| {
@@ -91,6 +92,9 @@ impl Calls {
                 (Op::Ldftn | Op::Ldvirtftn, Operand::Ref(token)) => {
                     addresses.extend(definition_of(program, method.module, token).filter(|id| id.is_in_main()));
                 }
+                (Op::Stsfld | Op::Ldsflda, Operand::Ref(token)) if method.is_in_main() => {
+                    written_statics.extend(own_field(program, token));
+                }
                 (Op::Ret, _) if after_call => {
                     calls.iter_mut().next_back().into_iter().for_each(|call| call.is_tail_edge = true)
                 }
@@ -104,11 +108,24 @@ impl Calls {
             at += 1;
         });
         scanned.map_err(|error| program.blame(method, error))?;
-        if calls.iter().any(|call| call.is_prefixed) && calls.iter().any(|call| call.target == Target::Unknown) {
-            resolve_by_receiver(program, hierarchy, method, &mut calls)?;
-        }
-        Ok(Self { calls: calls.into(), addresses: addresses.into(), has_loop })
+        Ok(Self { calls: calls.into(), addresses: addresses.into(), written_statics: written_statics.into(), has_loop })
     }
+}
+
+fn own_field(program: &Program, token: Token) -> Option<FieldId> {
+    match token.row_in(Table::Field) {
+        Some(row) => Some(FieldId::in_main(row)),
+        None => program.resolve_field(ModuleId::MAIN, token).ok()?.definition.filter(|id| id.is_in_main()),
+    }
+}
+
+/// Whether a call of `id` by this instruction can reach an override.
+pub(super) fn is_dispatched(program: &Program, op: Op, id: MethodId) -> bool {
+    let flags = program.method_flags(id);
+    op == Op::Callvirt
+        && flags.contains(MethodFlags::VIRTUAL)
+        && !flags.contains(MethodFlags::FINAL)
+        && !program.type_flags(program.owner(id)).contains(TypeFlags::SEALED)
 }
 
 fn definition_of(program: &Program, module: ModuleId, token: Token) -> Option<MethodId> {
@@ -132,12 +149,7 @@ fn target_of(program: &Program, hierarchy: &Hierarchy, module: ModuleId, op: Op,
         }
     }
     let Some(id) = definition else { return Target::Unknown };
-    let flags = program.method_flags(id);
-    let is_dispatched = op == Op::Callvirt
-        && flags.contains(MethodFlags::VIRTUAL)
-        && !flags.contains(MethodFlags::FINAL)
-        && !program.type_flags(program.owner(id)).contains(TypeFlags::SEALED);
-    if is_dispatched {
+    if is_dispatched(program, op, id) {
         return hierarchy.candidates(program, id, None).map_or(Target::Unknown, Target::OneOf);
     }
     let is_delegate = op != Op::Newobj && program.impl_flags(id).intersects(ImplFlags::CODE_TYPE);
@@ -171,28 +183,4 @@ fn unresolved_target(program: &Program, op: Op, method: &MethodRef) -> Target {
         _ if op == Op::Callvirt || &*method.name == "Invoke" => Target::Unknown,
         _ => Target::ChainEnd,
     }
-}
-
-/// Narrows the virtual calls whose receiver has a known class.
-fn resolve_by_receiver(program: &Program, hierarchy: &Hierarchy, method: MethodId, calls: &mut [Call]) -> Result<()> {
-    let Some(listing) = program.listing(method)? else { return Ok(()) };
-    let Ok(flow) = Flow::of_listing(program, method.module, &listing) else { return Ok(()) };
-    let narrowed = |call: &Call| {
-        let class = exact_class(program, method, &listing, &flow, flow.operand(call.at as usize, 0)?)?;
-        let callee = program.resolve_uninstantiated(method.module, call.token).ok()?;
-        match function_call(program, callee) {
-            Some(FunctionCall::Invoke(arity) | FunctionCall::InvokeFast(arity)) => {
-                let is_reliable = program.availability(class.module) == Availability::Reliable;
-                invoke_of(program, class, arity).filter(|_| is_reliable).map(|invoke| Target::OneOf([invoke].into()))
-            }
-            None if call.op == Op::Callvirt => {
-                hierarchy.candidates(program, callee.definition?, Some(class)).map(Target::OneOf)
-            }
-            _ => None,
-        }
-    };
-    for call in calls.iter_mut().filter(|call| call.target == Target::Unknown && !call.is_constrained) {
-        call.target = narrowed(call).unwrap_or(Target::Unknown);
-    }
-    Ok(())
 }

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::calls::{Call, Calls, Target};
 use super::components::{Components, Digraph};
 use super::dispatch::Hierarchy;
+use super::receivers::Receivers;
 use crate::error::Result;
 use crate::metadata::Table;
 use crate::model::{MethodId, ModuleId, Primitive, Program, Type};
@@ -89,12 +90,18 @@ impl CallGraph {
             changed.iter().copied().filter(|id| (id.row as usize) < self.own.len()).chain(added).collect();
         self.own.resize_with(program.main().metadata.rows(Table::MethodDef).end as usize, Calls::default);
         self.derived = Derived::default();
+        let mut receivers = None;
         while !batch.is_empty() {
             let scanned: Vec<Result<Calls>> =
                 batch.par_iter().map(|&id| Calls::of(program, &self.hierarchy, id)).collect();
+            let mut scanned = scanned.into_iter().collect::<Result<Vec<_>>>()?;
+            let receivers = &*receivers.get_or_insert_with(|| {
+                let known = (0..).map(MethodId::in_main).zip(&self.own).chain(batch.iter().copied().zip(&scanned));
+                Receivers::new(program, &self.hierarchy, known)
+            });
+            scanned.par_iter_mut().zip(&batch).for_each(|(facts, &id)| receivers.narrow(id, &mut facts.calls));
             let mut discovered = Vec::new();
             for (id, calls) in batch.into_iter().zip(scanned) {
-                let calls = calls?;
                 for &callee in
                     calls.calls.iter().flat_map(|call| call.target.methods()).filter(|callee| !callee.is_in_main())
                 {

@@ -10,4 +10,6 @@ pub(crate) mod functions;
 pub(crate) mod graph;
 pub(crate) mod layout;
 pub(crate) mod opt_out;
+mod origins;
+mod receivers;
 pub(crate) mod walks;

@@ -3,29 +3,25 @@
 //! Unoptimised frames hold their arguments. If a callee steps down a lazy list while its caller's frame still holds
 //! the head, a walk in constant memory runs out of it. A chain walks an argument if it overwrites that parameter, or
 //! a reference obtained from it, in a loop or round a tail cycle, or hands it to unknown code by a tail edge.
+//!
+//! A method that holds `tail.` is optimised at once, so it also lets go of what it passes to an ordinary call. Such
+//! calls count too, more narrowly: only where a known method steps along the value, replacing it in a loop or round a
+//! tail cycle by what a call on it gives.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::{Call, Target};
-use super::flow::{Definition, Flow, Variable, in_loops};
+use super::calls::{Call, Calls, Target};
+use super::flow::{Flow, Variable, in_loops};
 use super::functions::is_fsharp_list;
 use super::graph::CallGraph;
+use super::origins::{Bits, Origins, bit, is_step, passed_parameter};
 use crate::il::{Listing, Op};
 use crate::model::{MethodId, MethodRef, Primitive, Program, Type};
 
 /// A longer chain is taken to walk.
 const MAX_STEPS: usize = 512;
-/// A method whose values have not settled after this many sweeps is taken to walk.
-const MAX_SWEEPS: usize = 16;
-
-/// A set of parameters, or of generic parameters. The last bit stands for all that have no bit of their own.
-type Bits = u64;
-
-fn bit(index: usize) -> Bits {
-    1 << index.min(63)
-}
 
 /// Whether values of a type can be the head of a chain of objects.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +72,7 @@ impl Instantiation {
     }
 }
 
-/// A tail call, as far as walking goes.
+/// A call, as far as walking goes.
 struct Handover {
     target: Target,
     /// For each argument: its type, and the caller's parameters that it may have been obtained from.
@@ -89,7 +85,21 @@ struct Handover {
 struct Summary {
     /// These parameters are walked if that type is walkable.
     overwrites: Vec<(Bits, Walkable)>,
+    /// The parameters that it steps along.
+    stepped: Bits,
     handovers: Vec<Handover>,
+    /// The ordinary calls that may step, if the method is optimised at once.
+    awaited: Vec<Handover>,
+}
+
+/// A method that receives some of the values in question.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Visit {
+    method: MethodId,
+    parameters: Bits,
+    generics: Instantiation,
+    /// An ordinary call lies on the way here.
+    is_awaited: bool,
 }
 
 pub(crate) struct Walks<'a> {
@@ -109,23 +119,48 @@ impl<'a> Walks<'a> {
             return false;
         }
         let Some(first) = self.handover(caller, call, |_| Bits::MAX) else { return true };
-        let (mut pending, mut seen) = (Vec::new(), FxHashSet::default());
-        if follow(&first, Bits::MAX, Instantiation::UNKNOWN, &mut pending) {
-            return true;
+        let mut pending = Vec::new();
+        first.follow(Visit::start(caller), &mut pending) || self.finds_walk(pending)
+    }
+
+    /// Whether the method waits for a call that steps along one of the call's arguments.
+    pub fn waits_for_walk(&self, method: MethodId) -> bool {
+        let mut pending = Vec::new();
+        for call in self.graph.calls(method).iter().filter(|call| self.may_await_steps(call)) {
+            let Some(handover) = self.handover(method, call, |_| Bits::MAX) else { return true };
+            handover.follow(Visit { is_awaited: true, ..Visit::start(method) }, &mut pending);
         }
-        while let Some(step @ (method, parameters, generics)) = pending.pop() {
-            if !seen.insert(step) {
+        self.finds_walk(pending)
+    }
+
+    /// A callee with neither a loop nor a prefix holds its arguments itself, until it is optimised.
+    fn may_await_steps(&self, call: &Call) -> bool {
+        let lets_go = |facts: &Calls| facts.has_loop || facts.calls.iter().any(|call| call.is_prefixed);
+        !call.is_prefixed
+            && call.op != Op::Newobj
+            && call.target.methods().iter().any(|&callee| lets_go(self.graph.facts(callee)))
+    }
+
+    fn finds_walk(&self, mut pending: Vec<Visit>) -> bool {
+        let mut seen = FxHashSet::default();
+        while let Some(visit) = pending.pop() {
+            if !seen.insert(visit) {
                 continue;
             }
-            let summary = self.summary(method);
+            let summary = self.summary(visit.method);
+            let mut walked = summary.stepped;
+            if !visit.is_awaited {
+                let overwrites = summary.overwrites.iter().filter(|&&(_, walkable)| visit.generics.holds(walkable));
+                walked = overwrites.fold(walked, |all, &(parameters, _)| all | parameters);
+            }
             if seen.len() > MAX_STEPS
-                || summary
-                    .overwrites
-                    .iter()
-                    .any(|&(walked, walkable)| walked & parameters != 0 && generics.holds(walkable))
-                || summary.handovers.iter().any(|handover| follow(handover, parameters, generics, &mut pending))
+                || walked & visit.parameters != 0
+                || summary.handovers.iter().any(|handover| handover.follow(visit, &mut pending) && !visit.is_awaited)
             {
                 return true;
+            }
+            for handover in &summary.awaited {
+                handover.follow(Visit { is_awaited: true, ..visit }, &mut pending);
             }
         }
         false
@@ -165,7 +200,8 @@ impl<'a> Walks<'a> {
         if let Some(known) = summaries().get(&method) {
             return known.clone();
         }
-        let walks_everything = || Summary { overwrites: vec![(Bits::MAX, Walkable::Yes)], handovers: Vec::new() };
+        let walks_everything =
+            || Summary { overwrites: vec![(Bits::MAX, Walkable::Yes)], stepped: Bits::MAX, ..Summary::default() };
         let summary = Arc::new(self.summarise(method).unwrap_or_else(walks_everything));
         summaries().insert(method, summary.clone());
         summary
@@ -175,14 +211,16 @@ impl<'a> Walks<'a> {
         let facts = self.graph.facts(method);
         let tail_calls = || facts.calls.iter().filter(|call| call.is_tail_edge && call.target != Target::ChainEnd);
         let mut summary = Summary::default();
-        if !facts.has_loop && tail_calls().next().is_none() {
+        let is_optimised_at_once = facts.calls.iter().any(|call| call.is_prefixed);
+        let awaited = || facts.calls.iter().filter(|call| is_optimised_at_once && self.may_await_steps(call));
+        if !facts.has_loop && tail_calls().chain(awaited()).next().is_none() {
             return Some(summary);
         }
         let listing = self.program.listing(method).ok()??;
         let flow = Flow::of_listing(self.program, method.module, &listing).ok()?;
         let origins = Origins::trace(&listing, &flow)?;
         if facts.has_loop {
-            summary.overwrites = self.overwritten_in_loops(method, &listing, &flow, &origins)?;
+            summary = self.summarise_loops(method, &listing, &flow, &origins)?;
         }
         for call in tail_calls() {
             let at = call.at as usize;
@@ -194,23 +232,28 @@ impl<'a> Walks<'a> {
                 summary.overwrites.push((!kept, Walkable::Yes));
                 let derived = handover.arguments.iter().enumerate().filter(|&(index, _)| unchanged(index).is_none());
                 summary.overwrites.extend(derived.map(|(_, &(walkable, from))| (from, walkable)));
+                let is_argument = |variable| matches!(variable, Variable::Argument(_));
+                for (&(walkable, from), value) in handover.arguments.iter().zip(flow.operands(at)) {
+                    if walkable == Walkable::Yes && is_step(&listing, &flow, value, is_argument) {
+                        summary.stepped |= from;
+                    }
+                }
             }
             summary.handovers.push(handover);
+        }
+        for call in awaited() {
+            summary
+                .awaited
+                .push(self.handover(method, call, |index| origins.of_operand(&flow, call.at as usize, index))?);
         }
         Some(summary)
     }
 
-    fn overwritten_in_loops(
-        &self,
-        method: MethodId,
-        listing: &Listing,
-        flow: &Flow,
-        origins: &Origins,
-    ) -> Option<Vec<(Bits, Walkable)>> {
+    fn summarise_loops(&self, method: MethodId, listing: &Listing, flow: &Flow, origins: &Origins) -> Option<Summary> {
         let locals = self.program.resolve_locals(method.module, self.program.raw_body(method).ok()??.locals).ok()?;
         let parameters = self.program.method(method).ok()?.argument_types();
-        let mut overwrites = Vec::new();
-        for (instruction, _) in listing.instructions.iter().zip(in_loops(listing)).filter(|(_, inside)| *inside) {
+        let (mut summary, inside) = (Summary::default(), in_loops(listing));
+        for (at, instruction) in listing.instructions.iter().enumerate().filter(|&(at, _)| inside[at]) {
             let Some(variable) = Variable::of(instruction).filter(|_| !matches!(instruction.op, Op::Ldloc | Op::Ldarg))
             else {
                 continue;
@@ -221,90 +264,41 @@ impl<'a> Walks<'a> {
             };
             let kind = walkable(self.program, declared);
             if kind != Walkable::No && !flow.is_never_assigned(variable) {
-                overwrites.push((origins.of_variable(variable), kind));
-            }
-        }
-        overwrites.dedup();
-        Some(overwrites)
-    }
-}
-
-/// Queues the callees that receive one of `parameters`, and says whether unknown code does.
-fn follow(
-    handover: &Handover,
-    parameters: Bits,
-    generics: Instantiation,
-    pending: &mut Vec<(MethodId, Bits, Instantiation)>,
-) -> bool {
-    let collect = |walkable: &mut dyn Iterator<Item = bool>| {
-        walkable.enumerate().filter(|&(_, yes)| yes).fold(0, |set, (index, _)| set | bit(index))
-    };
-    let passed = collect(
-        &mut handover.arguments.iter().map(|&(walkable, from)| from & parameters != 0 && generics.holds(walkable)),
-    );
-    if passed == 0 {
-        return false;
-    }
-    let [of_type, of_method] = [&handover.type_arguments, &handover.method_arguments]
-        .map(|types| collect(&mut types.iter().map(|&item| generics.holds(item))));
-    pending
-        .extend(handover.target.methods().iter().map(|&callee| (callee, passed, Instantiation { of_type, of_method })));
-    handover.target.is_unknown()
-}
-
-/// The parameter whose value on entry this is.
-fn passed_parameter(listing: &Listing, flow: &Flow, producer: usize) -> Option<usize> {
-    let source = flow.source(listing, producer);
-    let index = listing.instructions[source].variable().filter(|_| listing.op(source) == Some(Op::Ldarg))?;
-    (flow.definition(Variable::Argument(index), source) == Definition::Entry).then_some(index.into())
-}
-
-/// The parameters that each value and variable may have been obtained from, whatever the order of the code.
-struct Origins {
-    values: Vec<Bits>,
-    variables: FxHashMap<Variable, Bits>,
-    /// Of all the values that meet another on the stack.
-    merged: Bits,
-}
-
-impl Origins {
-    fn trace(listing: &Listing, flow: &Flow) -> Option<Self> {
-        let mut origins =
-            Self { values: vec![0; listing.instructions.len()], variables: FxHashMap::default(), merged: 0 };
-        for _ in 0..MAX_SWEEPS {
-            let mut changed = false;
-            for (at, instruction) in listing.instructions.iter().enumerate() {
-                let variable = Variable::of(instruction);
-                let operands =
-                    (0..flow.operands(at).len()).fold(0, |set, index| set | origins.of_operand(flow, at, index));
-                let value = operands | variable.map_or(0, |variable| origins.of_variable(variable));
-                if std::mem::replace(&mut origins.values[at], value) == value {
-                    continue;
+                summary.overwrites.push((origins.of_variable(variable), kind));
+                let is_own_step = |value| is_step(listing, flow, value, |start| start == variable);
+                if kind == Walkable::Yes && flow.operands(at).any(is_own_step) {
+                    summary.stepped |= origins.of_variable(variable);
                 }
-                changed = true;
-                origins.merged |= if flow.is_merged(at) { value } else { 0 };
-                // A variable whose address goes to an instruction may be given anything that the instruction has.
-                let addressed = flow.operands(at).flatten().map(|operand| &listing.instructions[operand]);
-                let addressed =
-                    addressed.filter(|operand| matches!(operand.op, Op::Ldloca | Op::Ldarga)).filter_map(Variable::of);
-                variable
-                    .into_iter()
-                    .chain(addressed)
-                    .for_each(|written| *origins.variables.entry(written).or_default() |= value);
-            }
-            if !changed {
-                return Some(origins);
             }
         }
-        None
+        summary.overwrites.dedup();
+        Some(summary)
     }
+}
 
-    fn of_variable(&self, variable: Variable) -> Bits {
-        let own = if let Variable::Argument(index) = variable { bit(index.into()) } else { 0 };
-        own | self.variables.get(&variable).copied().unwrap_or(0)
+impl Visit {
+    fn start(method: MethodId) -> Self {
+        Self { method, parameters: Bits::MAX, generics: Instantiation::UNKNOWN, is_awaited: false }
     }
+}
 
-    fn of_operand(&self, flow: &Flow, at: usize, index: usize) -> Bits {
-        flow.operand(at, index).map_or(self.merged, |producer| self.values[producer])
+impl Handover {
+    /// Queues the callees that receive one of the caller's parameters, and says whether unknown code does.
+    fn follow(&self, caller: Visit, pending: &mut Vec<Visit>) -> bool {
+        let is_passed =
+            |&(walkable, from): &(_, Bits)| from & caller.parameters != 0 && caller.generics.holds(walkable);
+        let parameters = set_of(self.arguments.iter().map(is_passed));
+        if parameters == 0 {
+            return false;
+        }
+        let [of_type, of_method] = [&self.type_arguments, &self.method_arguments]
+            .map(|types| set_of(types.iter().map(|&item| caller.generics.holds(item))));
+        let generics = Instantiation { of_type, of_method };
+        pending.extend(self.target.methods().iter().map(|&method| Visit { method, parameters, generics, ..caller }));
+        self.target.is_unknown()
     }
+}
+
+fn set_of(members: impl Iterator<Item = bool>) -> Bits {
+    members.enumerate().filter(|&(_, is_member)| is_member).fold(0, |set, (index, _)| set | bit(index))
 }

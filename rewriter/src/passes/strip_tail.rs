@@ -6,8 +6,13 @@
 //! ```
 //!
 //! A prefix goes when its call is on no cycle of tail edges, its method is on no resolved recursion, and the callee's
-//! tail chain walks none of its arguments. The strict policy adds that nothing the method calls can run unknown code.
+//! tail chain walks none of its arguments. A method keeps all its prefixes if it must stay optimised at once: it has an
+//! unprefixed call on a tail cycle, or waits for a walk. The strict policy adds that nothing the method calls can run
+//! unknown code. `analysis::dispatch` and `analysis::receivers` say which virtual calls count as resolved.
+//!
 //! The call stays directly before its `ret`, so the JIT can still make it a jump.
+
+use std::cell::LazyCell;
 
 use rayon::prelude::*;
 
@@ -76,9 +81,13 @@ impl Judge<'_> {
         let unprefixed_cycle =
             calls.iter().find(|call| !call.is_prefixed && self.graph.is_on_tail_cycle(program, method, call));
         let listing = if self.context.options.list_decisions { program.listing(method)? } else { None };
+        let waits_for_walk = LazyCell::new(|| self.walks.waits_for_walk(method));
         let judge = |call: &Call| {
             let at = call.at as usize;
-            let reason = self.reason(method, call, unprefixed_cycle.is_some());
+            let reason = match self.reason(method, call, unprefixed_cycle.is_some()) {
+                Reason::TailChainEnds if *waits_for_walk => Reason::WaitsForWalk,
+                reason => reason,
+            };
             let Some(listing) = &listing else { return (at, Finding::new(reason, Site::Method(method))) };
             let site = Site::Instruction(method, listing.instructions[listing.start_of_prefixes(at)].origin);
             (at, self.explain(Finding::new(reason, site), method, call, unprefixed_cycle))

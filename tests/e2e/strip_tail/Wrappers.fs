@@ -1,0 +1,63 @@
+/// Small methods that end in a tail call which must stay, and their callers.
+module Wrappers
+
+open System
+open System.Runtime.CompilerServices
+open Library
+
+type Stage(step: int -> int) =
+    member _.Step = step
+
+    [<NoCompilerInlining>]
+    member _.Run(value: int) = step (value + 1)
+
+    [<NoCompilerInlining>]
+    member _.Ignore(next: int -> int, value: int) = next value
+
+[<NoCompilerInlining>]
+let flip (next: 'A -> 'B -> 'R) (second: 'B) (first: 'A) = next first second
+
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let pinned (next: int -> int) (value: int) = next value
+
+[<NoCompilerInlining>]
+let feed (walk: Stream -> int) (stream: Stream) = walk stream
+
+[<NoCompilerInlining>]
+let callsMember (stage: Stage) = stage.Run 1 + stage.Run 2
+
+[<NoCompilerInlining>]
+let callsGeneric (next: int -> string -> int) (value: int) = flip next "abc" value + 1
+
+[<NoCompilerInlining>]
+let callsLibrary (next: int -> int) = apply next 1 + 1
+
+/// The first operand must keep the value that it had when it was loaded.
+[<NoCompilerInlining>]
+let changesOperand (first: int -> int) (second: int -> int) =
+    let mutable next = first
+    let result = apply next (next <- second; 10)
+    leaf (result + next 1)
+
+[<NoCompilerInlining>]
+let callsPinned (next: int -> int) = pinned next 1 + 1
+
+[<NoCompilerInlining>]
+let callsSecret (next: int -> int) = applyToSecret next 1 + 1
+
+[<NoCompilerInlining>]
+let needsNullCheck (stage: Stage) (next: int -> int) = stage.Ignore(next, 1) + 1
+
+[<NoCompilerInlining>]
+let wouldHold (walk: Stream -> int) = feed walk (endless ()) + 1
+
+let rec inRecursion (stage: Stage) (depth: int) = if depth = 0 then 0 else stage.Run depth + inRecursion stage (depth - 1)
+
+let orNull (work: unit -> int) = try work () with :? NullReferenceException -> -1
+
+let cases: (string * (unit -> int)) list =
+    let stage, none = Stage leaf, Unchecked.defaultof<Stage>
+    [ "inlined", (fun () -> callsMember stage + callsGeneric (fun a b -> a + b.Length) 1 + callsLibrary leaf)
+      "changed", (fun () -> changesOperand (fun value -> value * 2) (fun value -> value * 100))
+      "declined", (fun () -> callsPinned leaf + callsSecret leaf + wouldHold peek + inRecursion stage 100)
+      "null", (fun () -> orNull (fun () -> callsMember none) + orNull (fun () -> needsNullCheck none leaf)) ]
