@@ -1,5 +1,10 @@
 //! The methods that the user wants left alone.
+//!
+//! A method is covered if it is `NoOptimization`, or if it, its property or event, a type around it or its assembly
+//! matches a pattern or has an attribute named `DoNotWeaveAttribute`. So is what the compiler split off from it:
+//! closures, inner functions and state machines.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use wildmatch::WildMatch;
 
@@ -12,40 +17,68 @@ use crate::model::{MethodId, ModuleId, Program, TypeId};
 const ATTRIBUTE: &str = "DoNotWeaveAttribute";
 
 pub(crate) struct OptOut {
+    patterns: Vec<WildMatch>,
     /// By MethodDef row of the input.
     methods: Vec<bool>,
 }
 
 impl OptOut {
     pub fn new(program: &Program, patterns: &[String]) -> Result<Self> {
-        let metadata = &program.main().metadata;
         let mut marked: FxHashSet<Token> = program.bearers_of(ModuleId::MAIN, ATTRIBUTE).into_iter().collect();
-        let everything = [Table::Assembly, Table::Module].iter().any(|&table| marked.contains(&Token::new(table, 1)));
-        for row in metadata.rows(Table::MethodSemantics) {
-            if marked.contains(&metadata.token(col::method_semantics::ASSOCIATION, row)) {
-                marked.insert(Token::new(Table::MethodDef, metadata.get(col::method_semantics::METHOD, row)));
-            }
-        }
-        let patterns: Vec<WildMatch> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
-        let matches = |names: &dyn Fn() -> [String; 2]| {
-            !patterns.is_empty() && names().iter().any(|name| patterns.iter().any(|pattern| pattern.matches(name)))
-        };
-        for id in program.types(ModuleId::MAIN) {
-            if matches(&|| [program.type_source_name(id), program.type_full_name(id)]) {
-                marked.insert(id.token());
-            }
+        let everything = whole_assembly().any(|token| marked.contains(&token));
+        let rows = program.main().metadata.rows(Table::MethodDef);
+        let patterns = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
+        let mut opted = Self { patterns, methods: vec![everything; rows.end as usize] };
+        if !marked.is_empty() || !opted.patterns.is_empty() {
+            opted.mark_accessors_and_types(program, &mut marked);
         }
         let is_named = |&id: &MethodId| {
-            everything
-                || program.impl_flags(id).contains(ImplFlags::NO_OPTIMIZATION)
-                || matches(&|| [program.source_name(id), program.il_name(id)])
-                || (!marked.is_empty()
-                    && (marked.contains(&id.token())
-                        || program.self_and_enclosing(program.owner(id)).any(|class| marked.contains(&class.token()))))
+            program.impl_flags(id).contains(ImplFlags::NO_OPTIMIZATION)
+                || opted.matches_method(program, id)
+                || (!marked.is_empty() && self_and_types(program, id).any(|token| marked.contains(&token)))
         };
-        let mut opted = Self { methods: vec![everything; metadata.rows(Table::MethodDef).end as usize] };
-        opted.cover(program, program.all_methods(ModuleId::MAIN).filter(is_named).collect())?;
+        let named = rows.into_par_iter().map(MethodId::in_main).filter(is_named).collect();
+        opted.cover(program, named)?;
         Ok(opted)
+    }
+
+    fn matches(&self, names: impl FnOnce() -> [String; 2]) -> bool {
+        !self.patterns.is_empty()
+            && names().iter().any(|name| self.patterns.iter().any(|pattern| pattern.matches(name)))
+    }
+
+    fn matches_method(&self, program: &Program, id: MethodId) -> bool {
+        self.matches(|| [program.source_name(id), program.il_name(id)])
+    }
+
+    fn matches_type(&self, program: &Program, id: TypeId) -> bool {
+        self.matches(|| [program.type_source_name(id), program.type_full_name(id)])
+    }
+
+    fn mark_accessors_and_types(&self, program: &Program, marked: &mut FxHashSet<Token>) {
+        let metadata = &program.main().metadata;
+        // A top-level value is a property. Start-up code builds its closures, which only their name ties to it.
+        let mut values = FxHashSet::default();
+        for row in metadata.rows(Table::MethodSemantics) {
+            let accessor = MethodId::in_main(metadata.get(col::method_semantics::METHOD, row));
+            let name = || {
+                let member = program.method_name(accessor).split_once('_').map_or("", |(_, member)| member);
+                format!("{}.{member}", program.type_source_name(program.owner(accessor)))
+            };
+            if marked.contains(&metadata.token(col::method_semantics::ASSOCIATION, row))
+                || self.matches(|| [name(), program.il_name(accessor)])
+            {
+                marked.insert(accessor.token());
+                values.insert(name());
+            }
+        }
+        let is_marked = |&id: &TypeId| {
+            let is_of_value =
+                || is_generated(program.type_simple_name(id)) && values.contains(&program.type_source_name(id));
+            self.matches_type(program, id) || (!values.is_empty() && is_of_value())
+        };
+        let types = metadata.rows(Table::TypeDef).into_par_iter().map(TypeId::in_main);
+        marked.par_extend(types.filter(is_marked).map(TypeId::token));
     }
 
     /// Marks the methods, and the closures and inner functions that the compiler split off from them.
@@ -77,11 +110,19 @@ impl OptOut {
         if id.is_in_main() {
             return self.methods.get(id.row as usize).copied().unwrap_or(false);
         }
-        let classes = program.self_and_enclosing(program.owner(id)).map(TypeId::token);
-        classes
-            .chain([id.token(), Token::new(Table::Assembly, 1)])
-            .any(|owner| program.has_attribute(id.module, owner, ATTRIBUTE))
+        self.matches_method(program, id)
+            || program.self_and_enclosing(program.owner(id)).any(|class| self.matches_type(program, class))
+            || (self_and_types(program, id).chain(whole_assembly()))
+                .any(|owner| program.has_attribute(id.module, owner, ATTRIBUTE))
     }
+}
+
+fn whole_assembly() -> impl Iterator<Item = Token> {
+    [Table::Assembly, Table::Module].map(|table| Token::new(table, 1)).into_iter()
+}
+
+fn self_and_types(program: &Program, id: MethodId) -> impl Iterator<Item = Token> {
+    program.self_and_enclosing(program.owner(id)).map(TypeId::token).chain([id.token()])
 }
 
 /// No source can spell these names: F# puts `@` in those that it makes up, and C# starts them with `<`.
