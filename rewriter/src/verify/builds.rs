@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Options;
+use super::lineage::Lineage;
 use crate::error::Result;
 use crate::metadata::Table;
 use crate::model::{MethodId, Module, ModuleId, Program, TypeId};
@@ -14,8 +16,9 @@ use crate::model::{MethodId, Module, ModuleId, Program, TypeId};
 pub(super) struct Builds {
     pub before: Program,
     pub after: Program,
-    pub types: Pairs,
-    pub methods: Pairs,
+    types: Pairs,
+    methods: Pairs,
+    pub lineage: Lineage,
 }
 
 /// Rows of one table that stand for each other. Another tool may renumber them, so they are matched by name.
@@ -37,7 +40,8 @@ impl Builds {
         let (before, after) = (before?, after?);
         let types = pair_types(&before, &after);
         let methods = pair_methods(&before, &after, &types);
-        Ok(Self { before, after, types, methods })
+        let lineage = Lineage::new(&before, &after, &methods);
+        Ok(Self { before, after, types, methods, lineage })
     }
 
     pub fn old_type(&self, new: TypeId) -> Option<TypeId> {
@@ -46,6 +50,20 @@ impl Builds {
 
     pub fn old_method(&self, new: MethodId) -> Option<MethodId> {
         self.methods.old(new.row).map(MethodId::in_main)
+    }
+
+    pub fn new_type(&self, old: TypeId) -> Option<TypeId> {
+        self.types.renewed(old.row).map(TypeId::in_main)
+    }
+
+    pub fn new_method(&self, old: MethodId) -> Option<MethodId> {
+        self.methods.renewed(old.row).map(MethodId::in_main)
+    }
+
+    /// What `find` gives for each method of the rewritten build, in order.
+    pub fn for_each_method<T: Send>(&self, find: impl Fn(MethodId) -> Vec<T> + Sync) -> Vec<T> {
+        let rows = self.after.main().metadata.rows(Table::MethodDef);
+        rows.into_par_iter().flat_map_iter(|row| find(MethodId::in_main(row))).collect()
     }
 }
 
@@ -63,7 +81,7 @@ impl Pairs {
         self.old_of.get(new as usize).copied().filter(|&row| row != 0)
     }
 
-    pub fn renewed(&self, old: u32) -> Option<u32> {
+    fn renewed(&self, old: u32) -> Option<u32> {
         self.new_of.get(old as usize).copied().filter(|&row| row != 0)
     }
 

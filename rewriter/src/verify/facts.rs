@@ -3,9 +3,10 @@
 use crate::metadata::cursor::Cursor;
 use crate::metadata::flags::Access;
 use crate::metadata::{Table, Token, col};
-use crate::model::{ModuleId, Program, Type, TypeId};
+use crate::model::{MethodId, MethodRef, ModuleId, Program, Type, TypeId};
 
 const FSHARP_CORE: &str = "Microsoft.FSharp.Core";
+const LDNULL_THROW: [u8; 2] = [0x14, 0x7a];
 
 /// Whether code of an assembly that is no friend can use what has this access.
 pub(super) fn is_outward(access: Access) -> bool {
@@ -18,7 +19,7 @@ pub(super) fn is_exported(program: &Program, class: TypeId) -> bool {
 }
 
 /// The first argument, a string, of each attribute of this name on the assembly.
-pub(super) fn assembly_attributes<'a>(program: &'a Program, module: ModuleId, name: &str) -> Vec<&'a str> {
+fn assembly_attributes<'a>(program: &'a Program, module: ModuleId, name: &str) -> Vec<&'a str> {
     use col::custom_attribute::{PARENT, VALUE};
     let metadata = program.metadata(module);
     let rows = metadata.rows(Table::CustomAttribute).filter(|&row| {
@@ -38,12 +39,14 @@ pub(super) fn friends(program: &Program, module: ModuleId) -> Vec<&str> {
     names.map(|name| name.split(',').next().unwrap_or(name).trim()).collect()
 }
 
-/// How many arguments `Invoke` takes at once, if this is one of the `FSharpFunc` classes.
+/// How many arguments `Invoke` takes at once, if this is one of the `FSharpFunc` classes; 0 for `FSharpTypeFunc`.
 pub(super) fn function_arity(program: &Program, class: &Type) -> Option<usize> {
     const OPTIMIZED: [&str; 4] = ["FSharpFunc`3", "FSharpFunc`4", "FSharpFunc`5", "FSharpFunc`6"];
     let name = class.name()?;
-    if program.is_named(name, FSHARP_CORE, &["FSharpFunc`2"]) {
-        return Some(1);
+    let of_top_level =
+        ["FSharpTypeFunc", "FSharpFunc`2"].iter().position(|it| program.is_named(name, FSHARP_CORE, &[it]));
+    if of_top_level.is_some() {
+        return of_top_level;
     }
     OPTIMIZED
         .iter()
@@ -55,8 +58,24 @@ pub(super) fn function_arity(program: &Program, class: &Type) -> Option<usize> {
 pub(super) fn is_closure_class(program: &Program, class: TypeId) -> bool {
     let is_closure_base = |base: Type| {
         function_arity(program, &base).is_some()
-            || base.name().is_some_and(|name| program.is_named(name, FSHARP_CORE, &["FSharpTypeFunc"]))
             || base == Type::OBJECT && program.methods(class).any(|id| program.method_name(id) == "DirectInvoke")
     };
     !is_exported(program, class) && program.base(class).is_some_and(is_closure_base)
+}
+
+/// How many arguments a call of this method applies a function value to; 0 for `Specialize`.
+pub(super) fn applied_arguments(program: &Program, method: &MethodRef) -> Option<usize> {
+    let parameters = method.signature.parameters.len();
+    let count = match &*method.name {
+        "Invoke" | "Specialize" => parameters,
+        "InvokeFast" => parameters.checked_sub(1)?,
+        _ => return None,
+    };
+    function_arity(program, &method.owner).map(|_| count)
+}
+
+/// Whether the body is `ldnull; throw`, which is what a rewrite leaves of a method that nothing calls any more.
+pub(super) fn is_emptied(program: &Program, id: MethodId) -> bool {
+    let body = program.raw_body(id).ok().flatten();
+    body.is_some_and(|body| body.code == LDNULL_THROW)
 }

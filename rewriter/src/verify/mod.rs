@@ -10,10 +10,19 @@
 //! # Ok::<(), ilweave_rewriter::Error>(())
 //! ```
 
+mod api;
 mod builds;
+mod calls;
 mod code;
+mod cycles;
 mod edits;
 mod facts;
+mod lineage;
+mod record;
+mod resources;
+mod signature;
+mod symbols;
+mod tables;
 mod validity;
 
 use std::fmt;
@@ -54,6 +63,16 @@ pub struct Check {
     pub notes: Vec<String>,
 }
 
+impl Check {
+    /// One note for many places of one kind.
+    fn note_places(&mut self, what: &str, places: &[String]) {
+        const SHOWN: usize = 3;
+        let Some(shown) = places.chunks(SHOWN).next() else { return };
+        let others = if places.len() > SHOWN { format!("; and {} more", places.len() - SHOWN) } else { String::new() };
+        self.notes.push(format!("{what}: {}{others}", shown.join("; ")));
+    }
+}
+
 impl Verdict {
     /// Whether no check has a failure.
     pub fn passed(&self) -> bool {
@@ -70,7 +89,16 @@ impl fmt::Display for Verdict {
 
 type Checker = fn(&Builds, &mut Check) -> Result<()>;
 
-const CHECKS: &[(&str, Checker)] = &[("metadata", code::check_types), ("il", code::check_methods)];
+const CHECKS: &[(&str, Checker)] = &[
+    ("metadata", tables::check),
+    ("il", code::check),
+    ("api", api::check),
+    ("resources", resources::check),
+    ("pdb", symbols::check),
+    ("signature", signature::check),
+    ("record", record::check),
+    ("tail-cycles", cycles::check),
+];
 
 /// Runs every check on `after`, a rewrite of `before`. A fault that `before` has too is no failure.
 ///
