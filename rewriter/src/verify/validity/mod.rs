@@ -47,7 +47,9 @@ impl Fault {
     pub fn is_like(&self, other: &Fault) -> bool {
         let op = |fault: &Fault| fault.place.map(|(op, _)| if op.is_call() { Op::Call } else { op });
         let same_cause = self.place.is_some() || self.message == other.message;
-        self.rule == other.rule && op(self) == op(other) && self.member == other.member && same_cause
+        // A value of the wrong type shows wherever an edit takes it. The F# compiler does mix up type parameters.
+        let same_place = self.rule == Rule::Types || op(self) == op(other) && self.member == other.member && same_cause;
+        self.rule == other.rule && same_place
     }
 
     pub fn describe(&self, program: &Program, method: MethodId) -> String {
