@@ -44,6 +44,7 @@ enum Command {
     Rewrite(commands::rewrite::Args),
     Explain(commands::explain::Args),
     Diff(commands::diff::Args),
+    Verify(commands::verify::Args),
     Bench(commands::bench::Args),
     #[command(flatten)]
     MsBuild(msbuild::Command),
@@ -69,6 +70,7 @@ fn run() -> Result<ExitCode> {
         Command::Rewrite(args) => args.run(),
         Command::Explain(args) => args.run(),
         Command::Diff(args) => args.run(),
+        Command::Verify(args) => args.run(),
         Command::Bench(args) => args.run(),
         Command::MsBuild(command) => command.run(),
         Command::Completions { shell } => {

@@ -4,6 +4,7 @@ pub(crate) mod bench;
 pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod rewrite;
+pub(crate) mod verify;
 
 /// The version of the JSON that the commands define. A rewrite's report has a version of its own.
 const FORMAT_VERSION: u32 = 1;

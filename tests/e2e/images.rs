@@ -131,7 +131,10 @@ fn what_is_no_assembly_is_refused_with_the_cause() -> Result<()> {
 fn a_file_past_the_size_limit_is_refused_unread() -> Result<()> {
     let huge = tempfile::Builder::new().suffix(".dll").tempfile()?;
     huge.as_file().set_len((1 << 30) + 1)?;
-    let finished = try_rewrite(huge.path(), &[])?;
-    assert!(finished.status.code() == Some(2) && finished.stderr.contains("limit of 1 GiB"), "{finished}");
+    let huge = text(huge.path());
+    for arguments in [&["rewrite", huge][..], &["explain", huge], &["diff", huge, huge], &["verify", huge, huge]] {
+        let finished = run_ilweave(arguments)?;
+        assert!(finished.status.code() == Some(2) && finished.stderr.contains("limit of 1 GiB"), "{finished}");
+    }
     Ok(())
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::il::{EncodedBody, Listing, RawBody};
 use crate::metadata::flags::ImplFlags;
 use crate::metadata::{Metadata, col};
+use crate::output;
 use crate::pe::Image;
 
 pub(crate) struct Module {
@@ -19,7 +20,7 @@ pub(crate) struct Module {
 
 impl Module {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, read_file(path)?)
+        Self::parse(path, output::read(path)?)
     }
 
     pub fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self> {
@@ -28,7 +29,7 @@ impl Module {
 
     /// References are loaded under a lock, so on the calling thread alone.
     pub(super) fn read_reference(path: &Path) -> Result<Self> {
-        Self::parse_with(path, read_file(path)?, false)
+        Self::parse_with(path, output::read_on_this_thread(path)?, false)
     }
 
     fn parse_with(path: &Path, bytes: Vec<u8>, parallel: bool) -> Result<Self> {
@@ -65,8 +66,4 @@ impl Module {
         }
         Ok(listing)
     }
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| Error::io("read", path, &cause))
 }

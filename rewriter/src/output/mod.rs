@@ -14,6 +14,15 @@ use crate::pe::Image;
 
 /// Reads a regular file that is within the size limit.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    read_with(path, read_in_parallel)
+}
+
+/// Like [`read`], for a caller that holds a lock and so must not wait on other threads.
+pub(crate) fn read_on_this_thread(path: &Path) -> Result<Vec<u8>> {
+    read_with(path, |path| fs::read(path))
+}
+
+fn read_with(path: &Path, read_whole: fn(&Path) -> io::Result<Vec<u8>>) -> Result<Vec<u8>> {
     let read = || {
         let metadata = fs::metadata(path)?;
         require_regular(&metadata)?;
@@ -29,7 +38,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Most of the cost of a large read is in page faults, which spread well over cores.
 #[cfg(unix)]
-fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+fn read_in_parallel(path: &Path) -> io::Result<Vec<u8>> {
     use rayon::prelude::*;
     use std::os::unix::fs::FileExt;
 
@@ -42,7 +51,7 @@ fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 #[cfg(not(unix))]
-fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
+fn read_in_parallel(path: &Path) -> io::Result<Vec<u8>> {
     fs::read(path)
 }
 

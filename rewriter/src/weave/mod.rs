@@ -3,7 +3,8 @@
 mod bodies;
 mod emit;
 mod field_data;
-#[cfg(fuzzing)]
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
 pub mod fuzz;
 mod manifest;
 mod marker;
@@ -21,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::model::{Module, Program};
 use crate::pdb::Pdb;
 use crate::pe::Marker;
-use crate::{Options, Outcome, Report, output, passes};
+use crate::{Options, Outcome, Report, passes, verify};
 use signing::Signer;
 use symbols::Symbols;
 use writes::Writes;
@@ -89,7 +90,7 @@ fn followed(path: &Path) -> Result<PathBuf> {
 }
 
 fn load(input: &Path) -> Result<Module> {
-    let module = Module::parse(input, output::read(input)?).map_err(|error| error.in_file(input))?;
+    let module = Module::read(input)?;
     let refusal = if module.image.is_mixed_mode() {
         "a mixed-mode image, which holds native code that ilweave cannot move"
     } else if is_reference_assembly(&module.metadata) {
@@ -162,6 +163,13 @@ fn run_passes(module: Module, pdb: Option<&Pdb>, options: &Options, report: &mut
     }
     let mut program = Program::open(module, options)?;
     let findings = passes::run(&mut program, options)?;
+    match verify::check_edits(&program) {
+        // The decisions help to find the edit at fault.
+        Err(fault) if report.outcome == Outcome::Explained => {
+            report.warnings.push(format!("rewrite would fail: {}", fault.message()));
+        }
+        checked => checked?,
+    }
     report.passes = findings.summaries();
     report.relied_on.clone_from(&findings.relied_on);
     if options.list_decisions {

@@ -10,6 +10,11 @@ use crate::metadata::{Table, Token, col};
 
 type TestResult<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+pub(super) fn greeter() -> TestResult<testkit::Program> {
+    let project = Project::csharp(Sdk::newest()?, "Greeter").file("tests/e2e/roundtrip/Greeter.cs");
+    Ok(project.asset("greeting.txt", "hello").flag("-resource:greeting.txt").build()?)
+}
+
 fn inspect(command: &str, before: &Path, after: &Path) -> TestResult<BTreeMap<String, usize>> {
     let mut project = Project::csharp(Sdk::newest()?, "Inspector").flag("-unsafe");
     for name in ["Inspector", "Rows", "Symbols"] {
@@ -44,8 +49,7 @@ fn add_methods(module: &mut Module, total: u32) {
 
 #[test]
 fn indexes_widen_in_the_assembly_and_its_pdb() -> TestResult {
-    let project = Project::csharp(Sdk::newest()?, "Greeter").file("tests/e2e/roundtrip/Greeter.cs");
-    let before = project.asset("greeting.txt", "hello").flag("-resource:greeting.txt").build()?;
+    let before = greeter()?;
     // Row sizes of CustomAttribute, TypeDef, MethodDebugInformation and LocalScope.
     let cases = [
         (100, false, [6, 14, 4, 16]),

@@ -1,0 +1,80 @@
+//! The check that the optimising JIT compiles every changed method.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use ilweave_rewriter::diff::{self, Change, Method, MethodDiff};
+
+use super::{Args, Check};
+use crate::jit::{Compilation, Outcome, Probe};
+use crate::run::Builds;
+use crate::terminal::count;
+
+pub(super) fn check(args: &Args, builds: &Builds) -> Result<Check> {
+    let methods = diff::compare(&args.before, &args.after)?;
+    let changed: Vec<(&MethodDiff, &Method)> = methods
+        .iter()
+        .filter(|method| method.change != Change::Unchanged)
+        .filter_map(|method| Some((method, method.after.as_ref().filter(|after| after.has_body)?)))
+        .collect();
+    let probe = Probe::new(&args.run_args.host, builds, &args.references.paths)?;
+    let after = probe.compile(&builds.after, &changed.iter().map(|(_, after)| *after).collect::<Vec<_>>())?;
+
+    // Only what fails needs trying in BEFORE, to see whether the rewrite is to blame.
+    let troubled: Vec<(&MethodDiff, &Outcome)> = changed
+        .iter()
+        .map(|(method, version)| (*method, &after.outcomes[&version.token]))
+        .filter(|(_, outcome)| **outcome != Outcome::Compiled)
+        .collect();
+    let originals: Vec<&Method> =
+        troubled.iter().filter_map(|(method, _)| method.before.as_ref()).filter(|before| before.has_body).collect();
+    let before =
+        if originals.is_empty() { Compilation::default() } else { probe.compile(&builds.before, &originals)? };
+
+    let mut check = Check::new("jit");
+    let compiled = changed.len() - troubled.len();
+    check.notes.push(format!(
+        ".NET {} compiled {compiled} of {}",
+        after.runtime,
+        count(changed.len(), "changed method")
+    ));
+    let mut missing: BTreeMap<&str, usize> = BTreeMap::new();
+    for (method, outcome) in troubled {
+        let original = method.before.as_ref().and_then(|original| before.outcomes.get(&original.token));
+        match outcome {
+            _ if is_blamed(outcome, original) => check.failures.push(format!("{} {outcome}", method.name)),
+            Outcome::Missing(name) => *missing.entry(name).or_default() += 1,
+            Outcome::Uninstantiable => check.notes.push(format!("{} {outcome}", method.name)),
+            _ => check.notes.push(format!("as in BEFORE, {} {outcome}", method.name)),
+        }
+    }
+    // With nothing compiled, passing would claim a check that was never made.
+    let list = if compiled == 0 { &mut check.failures } else { &mut check.notes };
+    list.extend(missing.into_iter().map(|(name, number)| {
+        format!("{name} was not found, so {} could not be compiled; name it with --reference", count(number, "method"))
+    }));
+    Ok(check)
+}
+
+/// `original` is what became of the same method in BEFORE, if that has it.
+fn is_blamed(outcome: &Outcome, original: Option<&Outcome>) -> bool {
+    match (outcome, original) {
+        (Outcome::Compiled | Outcome::Uninstantiable, _) => false,
+        (Outcome::Missing(_), _) => original == Some(&Outcome::Compiled),
+        (Outcome::Crashed(..), _) => !matches!(original, Some(Outcome::Crashed(..))),
+        (Outcome::Refused(_), _) => !original.is_some_and(Outcome::is_fault),
+    }
+}
+
+#[test]
+fn a_fault_is_blamed_on_the_rewrite_unless_the_original_has_it_too() {
+    let refused = Outcome::Refused("InvalidProgramException".into());
+    let crashed = Outcome::Crashed(crate::run::Ending::TooMuchOutput, String::new());
+    let missing = Outcome::Missing("Lib".into());
+    for fault in [&refused, &crashed, &missing] {
+        assert!(is_blamed(fault, Some(&Outcome::Compiled)));
+        assert!(!is_blamed(fault, Some(fault)));
+    }
+    assert!(is_blamed(&refused, None) && is_blamed(&crashed, None) && !is_blamed(&missing, None));
+    assert!(is_blamed(&crashed, Some(&refused)) && is_blamed(&refused, Some(&missing)));
+}
