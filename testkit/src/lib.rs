@@ -13,6 +13,7 @@
 
 mod cache;
 mod install;
+pub mod package;
 mod process;
 mod program;
 mod project;

@@ -22,6 +22,7 @@ pub(super) struct Assembly {
     /// The F# compiler made it, and it has real bodies.
     pub is_fsharp: bool,
     pub is_fully_signed: bool,
+    pub is_ready_to_run: bool,
     /// What its `AssemblyKeyFile` attribute names.
     pub key_file: Option<PathBuf>,
     public_key: Option<PublicKey>,
@@ -56,6 +57,7 @@ impl Assembly {
             marker: image.marker()?,
             is_fsharp: is_from_fsharp(metadata) && !image.is_mixed_mode() && !is_reference_assembly(metadata),
             is_fully_signed: has_strong_name && image.signature()? == Signature::Full,
+            is_ready_to_run: image.is_ready_to_run(),
             key_file: key_file(metadata).map(PathBuf::from),
             public_key: signature_key(metadata),
         })

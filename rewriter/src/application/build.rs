@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::assembly::{self, Assembly};
+use super::folder::Folder;
 use super::reliances;
 use crate::pe::KeyPair;
-use crate::{Error, output};
+use crate::{Error, Options, Report, output};
 
 /// What a build must know of an assembly.
 pub struct Facts(Assembly);
@@ -26,9 +27,9 @@ impl Facts {
         self.0.marker.is_some()
     }
 
-    /// Whether one compilation made both, woven or not.
-    pub fn is_same_build(&self, other: &Self) -> bool {
-        self.0.original_mvid == other.0.original_mvid
+    /// Whether it holds native code beside its IL.
+    pub fn is_ready_to_run(&self) -> bool {
+        self.0.is_ready_to_run
     }
 
     /// Whether it has a strong-name signature that is not blank.
@@ -45,6 +46,13 @@ impl Facts {
     pub fn has_key(&self, file: &Path) -> bool {
         output::read(file).and_then(|bytes| KeyPair::parse(&bytes)).is_ok_and(|pair| self.0.has_key(&pair))
     }
+}
+
+/// [`rewrite_directory`](super::rewrite_directory) in place, for copies whose signatures the caller knows may go.
+pub fn rewrite_copies(dir: &Path, options: &Options) -> Result<Vec<Report>, Error> {
+    let mut folder = Folder::read(dir)?;
+    folder.ignores_signatures = true;
+    super::rewrite_folder(&folder, None, options)
 }
 
 /// Fails if a marker among these files names a dependency that is not among them. Other files may be of any kind.

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 
 pub(super) struct Folder {
-    path: PathBuf,
+    pub path: PathBuf,
     /// The .dll and .exe files directly in it, sorted.
     pub files: Vec<PathBuf>,
-    /// Only .NET Core and its successors have one.
-    pub has_runtime_config: bool,
+    /// It is known to run on .NET Core or a successor, as a runtimeconfig.json shows.
+    pub ignores_signatures: bool,
     /// The assemblies under `runtimes/`, which the host prefers to their namesakes at the top.
     variants: BTreeSet<String>,
 }
@@ -20,13 +20,13 @@ pub(super) struct Folder {
 impl Folder {
     pub fn read(path: &Path) -> Result<Self> {
         let entries = list(path)?;
-        let has_runtime_config = entries.iter().any(|entry| stem(entry).ends_with(".runtimeconfig"));
+        let ignores_signatures = entries.iter().any(|entry| stem(entry).ends_with(".runtimeconfig"));
         let runtimes = path.join("runtimes");
         let variants = if runtimes.is_dir() { walk(&runtimes, None)? } else { Vec::new() };
         Ok(Self {
             path: path.to_owned(),
             files: entries.into_iter().filter(|entry| is_assembly(entry)).collect(),
-            has_runtime_config,
+            ignores_signatures,
             variants: variants.iter().filter(|file| is_assembly(file)).map(|file| stem(file)).collect(),
         })
     }

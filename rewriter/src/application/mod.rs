@@ -37,14 +37,17 @@ const TRUSTS_ALL: &str = r#"--trust "*""#;
 /// If one of them cannot be woven, or was woven against a dependency other than the one in `dir`. No assembly has
 /// changed then, unless the failure was in renaming the finished files; running again completes that job.
 pub fn rewrite_directory(dir: &Path, output: Option<&Path>, options: &Options) -> Result<Vec<Report>, Error> {
-    let folder = Folder::read(dir)?;
+    rewrite_folder(&Folder::read(dir)?, output, options)
+}
+
+fn rewrite_folder(folder: &Folder, output: Option<&Path>, options: &Options) -> Result<Vec<Report>> {
     let output = output.filter(|output| !folder.is_at(output));
     let assemblies: Vec<_> = folder.files.par_iter().map(|path| Assembly::read_if_relevant(path)).collect();
     let assemblies: Vec<Assembly> = assemblies.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
     let markers = assemblies.iter().filter_map(|assembly| Some((&*assembly.path, assembly.marker.as_ref()?)));
     reliances::check(markers, &folder.files_with(&options.references)?)?;
 
-    let checks_signatures = !folder.has_runtime_config && assemblies.iter().any(Assembly::targets_net_framework);
+    let checks_signatures = !folder.ignores_signatures && assemblies.iter().any(Assembly::targets_net_framework);
     let key = read_key(&options.signing, &assemblies)?;
     // What the application ships comes before a namesake elsewhere.
     let references: Vec<_> = folder.files.iter().chain(&options.references).cloned().collect();
@@ -71,9 +74,9 @@ pub fn rewrite_directory(dir: &Path, output: Option<&Path>, options: &Options) -
     }
 
     // Every assembly is woven against the files as they were, so the order of work cannot show in the result.
-    let target = |path: &Path| output.unwrap_or(dir).join(path.file_name().unwrap_or_default());
+    let target = |path: &Path| output.unwrap_or(&folder.path).join(path.file_name().unwrap_or_default());
     let prepared: Vec<_> =
-        jobs.par_iter().map(|(path, options)| prepare(&folder, path, &target(path), options)).collect();
+        jobs.par_iter().map(|(path, options)| prepare(folder, path, &target(path), options)).collect();
     let (prepared, _copies): (Vec<_>, Vec<_>) = prepared.into_iter().collect::<Result<_>>()?;
     if let Some(output) = output {
         folder.copy_to(output)?;

@@ -1,0 +1,1 @@
+System.Console.WriteLine(Lib.size(Microsoft.FSharp.Collections.ListModule.Singleton(1)));
