@@ -1,5 +1,6 @@
 //! The rewrites, and the order they run in.
 
+mod closures;
 mod context;
 mod expand_invoke;
 mod findings;
@@ -21,6 +22,7 @@ type Step = fn(&mut Context<'_>) -> Result<()>;
 
 /// Each step, with the passes that ask for it.
 const STEPS: &[(&[Pass], Step)] = &[
+    (&[Pass::LiftClosures, Pass::Specialize], closures::run),
     (&[Pass::FuseTailLoops], fuse_tail_loops::run),
     (&[Pass::StripTail], strip_tail::run),
     (&[Pass::StripTail], inline_wrappers::run),

@@ -1,0 +1,134 @@
+//! Whether captures are cheap enough as arguments, and which self calls become loops.
+
+use super::plan::{Edge, Edit, Plan, Role};
+use super::variables::number_of;
+use crate::Reason;
+use crate::analysis::components::{Components, Digraph};
+use crate::analysis::flow::{Definition, Variable};
+use crate::analysis::layout::{Layout, WORD};
+use crate::il::Op;
+use crate::model::{MethodRef, ModuleId, Type};
+
+const MAX_LEAVES: usize = 12;
+/// Words of captures: in general; for a closure that a copy calls, perhaps for each item of a collection; and in each
+/// frame of a recursion.
+const MAX_WORDS: u32 = 20;
+const MAX_WORDS_IN_COPY: u32 = 6;
+const MAX_WORDS_IN_RECURSION: u32 = 4;
+const MAX_STRUCT_WORDS_IN_RECURSION: u32 = 2;
+/// What a struct of unknown layout counts as.
+const UNKNOWN_WORDS: u32 = 4;
+
+pub(super) fn components<'a>(count: usize, edges: impl IntoIterator<Item = &'a Edge>) -> Components {
+    let pairs: Vec<(u32, u32)> = edges.into_iter().map(|edge| (edge.from as u32, edge.to as u32)).collect();
+    Digraph::new(count, &pairs).components()
+}
+
+/// For each routine: whether it is on a recursion that uses stack.
+fn deepens(count: usize, edges: &[Edge]) -> Vec<bool> {
+    let cycles = components(count, edges);
+    let mut roots = vec![false; count];
+    for edge in edges.iter().filter(|edge| !edge.is_tail && cycles.together(edge.from as u32, edge.to as u32)) {
+        roots[cycles.root(edge.from as u32) as usize] = true;
+    }
+    (0..count as u32).map(|routine| roots[cycles.root(routine) as usize]).collect()
+}
+
+impl Plan<'_> {
+    pub fn weigh_captures(&mut self, edges: &[Edge]) {
+        let count = self.routines.len();
+        let is_copy = |routine: usize| self.routines[routine].is_copy();
+        let between_copies: Vec<Edge> =
+            edges.iter().copied().filter(|edge| is_copy(edge.from) && is_copy(edge.to)).collect();
+        let (deepens, deepened_before) = (deepens(count, edges), deepens(count, &between_copies));
+        let words_of = |leaf: &usize| {
+            Layout::of(self.shared.program, &self.leaves[*leaf].value_type)
+                .map_or(UNKNOWN_WORDS, |layout| layout.size.div_ceil(WORD))
+        };
+        let is_too_large = |index: usize| {
+            let routine = &self.routines[index];
+            let words: Vec<u32> = routine.leaves.iter().map(words_of).collect();
+            let limit = match &routine.role {
+                Role::Kept => return false,
+                // Recursion that could be seen before may use no more stack for a level.
+                Role::Copy(copy, _) if deepened_before[index] => copy.closures.len() as u32,
+                _ if deepens[index] && words.iter().any(|&words| words > MAX_STRUCT_WORDS_IN_RECURSION) => return true,
+                _ if deepens[index] => MAX_WORDS_IN_RECURSION,
+                Role::Copy(copy, _) => MAX_WORDS_IN_COPY * copy.closures.len() as u32,
+                Role::Lifted => MAX_WORDS,
+            };
+            words.len() > MAX_LEAVES || words.iter().fold(0u32, |sum, &words| sum.saturating_add(words)) > limit
+        };
+        let too_large: Vec<bool> = (0..count).map(is_too_large).collect();
+        // A caller takes all that its callee does, and takes one word instead if the callee stays a closure.
+        let cycles = components(count, edges);
+        let mut is_cause = too_large.clone();
+        for edge in edges.iter().filter(|edge| too_large[edge.to] && !cycles.together(edge.from as u32, edge.to as u32))
+        {
+            is_cause[edge.from] = false;
+        }
+        for routine in (0..count).filter(|&index| is_cause[index]).map(|index| &self.routines[index]) {
+            let weight =
+                |function: &usize| self.routines[function + 1].leaves.iter().map(words_of).fold(0, u32::saturating_add);
+            let heaviest = match &routine.role {
+                Role::Copy(copy, _) => copy.closures.iter().map(|&(_, function)| function).max_by_key(weight),
+                _ => None,
+            };
+            self.objections.push((heaviest.unwrap_or(routine.function), Reason::CapturesTooLarge));
+        }
+    }
+
+    /// Turns self tail calls into loops, and takes them out of `edges`.
+    pub fn make_loops(&mut self, edges: &mut Vec<Edge>) {
+        if !edges.iter().any(|edge| edge.from == edge.to && edge.is_tail) {
+            return;
+        }
+        let deepens = deepens(self.routines.len(), edges);
+        edges.retain(|edge| {
+            // A prefix gets a method optimised at once, and unoptimised frames would make a recursion deeper.
+            let keeps_frames_small =
+                || deepens[edge.from] && self.family.bodies[edge.from].view.is_prefixed(edge.at) && self.is_jump(edge);
+            let loops = edge.from == edge.to && self.can_loop(edge) && !keeps_frames_small();
+            if loops {
+                self.routines[edge.from].edits.insert(edge.at, Edit::Loop);
+            }
+            !loops
+        });
+    }
+
+    fn can_loop(&self, edge: &Edge) -> bool {
+        let (program, routine) = (self.shared.program, &self.routines[edge.from]);
+        let (Role::Lifted, Some(Edit::Call { bound, .. })) = (&routine.role, routine.edits.get(&edge.at)) else {
+            return false;
+        };
+        let view = &self.family.bodies[edge.from].view;
+        let Ok(Some(body)) = program.raw_body(view.method) else { return false };
+        let Ok(locals) = program.resolve_locals(ModuleId::MAIN, body.locals) else { return false };
+        let can_be_reset = |(index, local): (u16, &Type)| match local {
+            Type::Pinned(_) => false,
+            _ if matches!(local.unmodified(), Type::ByRef(_)) => {
+                view.flow.loads(Variable::Local(index)).all(|(_, seen)| matches!(seen, Definition::Store(_)))
+            }
+            _ => true,
+        };
+        // Such a call has no prefix, and is a jump only while another prefix gets the method optimised at once.
+        let passes_address_last = |at: usize| {
+            let takes_address = |callee: MethodRef| {
+                callee.argument_types().iter().any(|argument| matches!(argument.unmodified(), Type::ByRef(_)))
+            };
+            view.op(at).is_call()
+                && self.is_tail_edge(edge.from, at)
+                && !view.is_prefixed(at)
+                && self
+                    .callee(edge.from, at)
+                    .is_none_or(|callee| callee.definition.is_some_and(|id| id.is_in_main()) && takes_address(callee))
+        };
+        let has_addresses = || view.listing.contains(Op::Ldloca) || view.listing.contains(Op::Ldarga);
+        view.listing.op(edge.at + 1) == Some(Op::Ret)
+            && bound.iter().map(number_of).eq(self.family.functions[routine.function].bound.iter().copied().map(Some))
+            && (view.is_prefixed(edge.at) || !has_addresses())
+            && !view.listing.contains(Op::Localloc)
+            && (0..).zip(&locals).all(can_be_reset)
+            && !(view.is_prefixed(edge.at) && (0..view.listing.instructions.len()).any(passes_address_last))
+    }
+}

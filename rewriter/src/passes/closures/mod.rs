@@ -1,0 +1,144 @@
+//! `lift-closures` and `specialize`: removes the closures that are only ever called.
+//!
+//! ```text
+//! ldarg limit                            ldc.i4.0
+//! newobj loop::.ctor                     ldarg limit
+//! ldc.i4.0                          =>   call loop::Invoke(int32, int32)
+//! callvirt FSharpFunc::Invoke
+//!
+//! ldarg seed                             ldarg items
+//! newobj step::.ctor                     ldarg seed
+//! ldarg items                       =>   call specialized::Iterate(int32[], int32)
+//! call Array::Iterate<int32>
+//! ```
+//!
+//! A closure goes when everything done with it is known: it is called with all its arguments, captured by closures
+//! that go, or handed to a function that does no more than call it or hand it on. That function is then copied for it.
+//! Its `Invoke` becomes static in place, with the captures as last arguments. Its class derives from `Object`, and
+//! its other methods are emptied. Every `tail.` stays, except on a self call that becomes a loop.
+//!
+//! The two passes share one run, since a closure may be called in one place and handed over in another.
+
+mod census;
+mod classes;
+mod cost;
+mod emit;
+mod environment;
+mod family;
+mod outcome;
+mod plan;
+mod reach;
+mod read_only;
+mod receivers;
+mod store;
+mod tail_calls;
+mod template;
+mod trace;
+mod variables;
+mod view;
+
+use std::collections::VecDeque;
+
+use rayon::prelude::*;
+
+use super::context::Context;
+use super::findings::{Finding, Site};
+use crate::analysis::conventions::Convention;
+use crate::analysis::graph::CallGraph;
+use crate::analysis::opt_out::OptOut;
+use crate::error::Result;
+use crate::model::{MethodId, Program};
+use crate::{Options, Pass, Reason};
+use census::Census;
+use outcome::Study;
+use receivers::Receivers;
+use trace::Kept;
+
+/// Families that are in memory at once.
+const BATCH: usize = 256;
+/// How often a family waits for the functions that it hands closures to.
+const MAX_WAITS: usize = 2;
+/// Copies may add this share of the assembly's code and metadata, or this many bytes if that is more.
+const GROWTH_PERCENT: usize = 6;
+const MIN_GROWTH: usize = 8192;
+
+/// What the work on every family reads.
+struct Shared<'a> {
+    program: &'a Program,
+    options: &'a Options,
+    conventions: &'static [Convention],
+    opt_out: &'a OptOut,
+    /// As it was before this pass.
+    graph: &'a CallGraph,
+    census: &'a Census,
+    receivers: &'a Receivers,
+}
+
+impl Shared<'_> {
+    fn is_on(&self, pass: Pass) -> bool {
+        self.options.passes.contains(&pass)
+    }
+}
+
+pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
+    let census = Census::take(context.program)?;
+    for &(class, body) in &census.unusual {
+        let finding = Finding::new(Reason::UnusualClosure, Site::Closure(class, body));
+        store::report(context, Kept { pass: Pass::LiftClosures, finding });
+    }
+    if census.roots.is_empty() {
+        return Ok(());
+    }
+    let graph = context.graph()?;
+    let size = census.code_bytes + context.program.main().image.metadata().len();
+    let mut budget = (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
+    let mut receivers = Receivers::new(census.roots.iter().copied().collect());
+    let mut queue: VecDeque<(MethodId, usize)> = census.roots.iter().map(|&root| (root, 0)).collect();
+    while !queue.is_empty() {
+        let (program, options, conventions, opt_out) =
+            (&*context.program, context.options, context.conventions, &context.opt_out);
+        let shared =
+            Shared { program, options, conventions, opt_out, graph: &graph, census: &census, receivers: &receivers };
+        let remaining = queue.len();
+        let batch: Vec<_> = queue.drain(..remaining.min(BATCH)).collect();
+        let studied: Vec<_> = batch.par_iter().map(|&(root, _)| Study::of(&shared, root)).collect();
+        let (mut studies, mut settled) = (Vec::new(), Vec::new());
+        for (&(root, waits), study) in batch.iter().zip(studied) {
+            match study? {
+                Some(study) if study.would_wait && waits < MAX_WAITS => {
+                    queue.insert((queue.len()).min(BATCH / 2), (root, waits + 1))
+                }
+                study => {
+                    studies.extend(study);
+                    settled.push(root);
+                }
+            }
+        }
+        ration(&mut studies, budget * settled.len() / remaining);
+        let outcomes: Vec<_> = studies.into_par_iter().map(|study| study.settle(&shared)).collect();
+        for outcome in outcomes {
+            let outcome = outcome?;
+            budget = budget.saturating_sub(outcome.copy_bytes);
+            store::store(context, outcome)?;
+        }
+        settled.iter().for_each(|root| _ = receivers.pending.remove(root));
+    }
+    Ok(())
+}
+
+/// Spends the bytes on the copies that call their closure repeatedly, and then on the others, smallest first.
+fn ration(studies: &mut [Study], mut bytes: usize) {
+    let mut wishes = Vec::new();
+    for (index, study) in studies.iter().enumerate() {
+        let copying = study.traces.iter().enumerate().filter(|(_, trace)| trace.kept.is_none() && trace.copy_bytes > 0);
+        wishes
+            .extend(copying.map(|(function, trace)| (!trace.is_called_repeatedly, trace.copy_bytes, index, function)));
+    }
+    wishes.sort_unstable();
+    for (_, cost, index, function) in wishes {
+        match bytes.checked_sub(cost) {
+            Some(left) => bytes = left,
+            None => studies[index].keep(function, Reason::OverBudget),
+        }
+    }
+}

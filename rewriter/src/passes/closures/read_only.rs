@@ -1,0 +1,78 @@
+//! Whether the address of a captured struct is only read through.
+//!
+//! A closure's field lasts from one call to the next, and an argument does not, so a change in place would be lost.
+
+use super::view::View;
+use crate::analysis::flow::{Variable, is_before_return};
+use crate::il::Op;
+use crate::model::{Availability, MethodRef, ModuleId, Program, Type};
+
+const MAX_DEPTH: usize = 4;
+/// Bodies read for one address.
+const MAX_BODIES: usize = 32;
+
+/// Structs of the base class library that no method changes.
+const IMMUTABLE: &[&str] =
+    &["Decimal", "DateTime", "DateTimeOffset", "TimeSpan", "Guid", "Memory`1", "ReadOnlyMemory`1"];
+/// Those whose getters change nothing, though other methods may call into the values that they hold.
+const WRAPPERS: &[(&str, &str)] = &[
+    ("System", "Nullable`1"),
+    ("System", "ArraySegment`1"),
+    ("System.Collections.Generic", "KeyValuePair`2"),
+    ("System.Collections.Immutable", "ImmutableArray`1"),
+    ("System.Threading", "CancellationToken"),
+];
+
+/// The modules whose bodies show that the address pushed at `producer` is only read through, and is not kept.
+pub(super) fn prove_read_only(program: &Program, view: &View, producer: usize) -> Option<Vec<ModuleId>> {
+    let mut proof = Proof { program, read: Vec::new() };
+    proof.only_reads(view, producer, 0).then_some(proof.read)
+}
+
+struct Proof<'a> {
+    program: &'a Program,
+    read: Vec<ModuleId>,
+}
+
+impl Proof<'_> {
+    fn only_reads(&mut self, view: &View, producer: usize, depth: usize) -> bool {
+        let trail = view.follow(producer, |_| false);
+        let is_read = |end: &super::view::End| match view.op(end.at) {
+            _ if end.operand != 0 => false,
+            Op::Ldfld | Op::Ldobj => true,
+            Op::Ldflda => depth < MAX_DEPTH && self.only_reads(view, end.at, depth + 1),
+            Op::Call if !view.is_prefixed(end.at) => view.callee(self.program, end.at).is_some_and(|callee| {
+                callee.signature.has_this && self.leaves_alone(callee, is_before_return(&view.listing, end.at), depth)
+            }),
+            _ => false,
+        };
+        trail.lost.is_none() && trail.ends.iter().all(is_read)
+    }
+
+    fn leaves_alone(&mut self, callee: &MethodRef, is_last: bool, depth: usize) -> bool {
+        let program = self.program;
+        let Some(name) = callee.owner.name() else { return matches!(callee.owner, Type::Primitive(_)) };
+        if &*callee.name == ".ctor" {
+            return false;
+        }
+        if program.is_in_base_library(name) {
+            return IMMUTABLE.iter().any(|known| program.is_named(name, "System", &[known]))
+                || (callee.name.starts_with("get_")
+                    && WRAPPERS.iter().any(|(namespace, known)| program.is_named(name, namespace, &[known])));
+        }
+        let is_readable = |module| program.availability(module) == Availability::Reliable;
+        let Some(id) = callee.definition.filter(|id| is_readable(id.module)) else { return false };
+        if depth >= MAX_DEPTH || self.read.len() >= MAX_BODIES {
+            return false;
+        }
+        self.read.push(id.module);
+        let Ok(Some(view)) = View::of(program, id) else { return false };
+        // The JIT can make a last call a jump, but not once it is given an address in the caller's frame.
+        let may_be_on_cycle = is_last
+            && (0..view.listing.instructions.len())
+                .any(|at| view.op(at).is_call() && is_before_return(&view.listing, at));
+        !may_be_on_cycle
+            && view.flow.is_never_assigned(Variable::Argument(0))
+            && view.loads_of_argument(0).all(|load| self.only_reads(&view, load, depth + 1))
+    }
+}
