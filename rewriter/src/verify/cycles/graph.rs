@@ -11,10 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::targets::{Target, Targets};
 use crate::il::Op;
-use crate::metadata::flags::{Access, MethodFlags};
 use crate::model::{MethodId, ModuleId, Program};
 use crate::verify::calls::{Position, sites};
-use crate::verify::facts::{is_exported, is_outward};
 
 /// How many methods of a cycle are named on the way out, and on the way back.
 const MAX_SHOWN: usize = 16;
@@ -59,7 +57,7 @@ impl Graph {
                 batch.extend(callees.filter(|callee| !callee.is_in_main() && seen.insert(**callee)));
                 ways_in.extend(scanned.addresses);
                 if !scanned.calls.is_empty() {
-                    ways_in.extend((id.is_in_main() && is_way_in(targets, id, existed(id))).then_some(id));
+                    ways_in.extend((id.is_in_main() && targets.hierarchy.is_way_in(id, || existed(id))).then_some(id));
                     calls.push((id, scanned.calls));
                 }
             }
@@ -159,16 +157,4 @@ fn scan(targets: &Targets<'_>, id: MethodId, counted: &FxHashSet<(MethodId, usiz
     let tail_calls: Vec<_> =
         sites(&listing).filter(|site| site.position != Position::Waiting || counted.contains(&(id, site.at))).collect();
     Scanned { calls: targets.of_sites(id, &listing, &tail_calls), addresses: taken.collect() }
-}
-
-fn is_way_in(targets: &Targets<'_>, id: MethodId, existed: bool) -> bool {
-    let program = targets.program;
-    let (flags, class) = (program.method_flags(id), program.owner(id));
-    let is_for_friends = || {
-        let is_internal = !matches!(flags.access(), Access::Private | Access::CompilerControlled);
-        targets.has_friends && existed && is_internal && targets.is_open(class)
-    };
-    flags.contains(MethodFlags::VIRTUAL)
-        || is_outward(flags.access()) && is_exported(program, class)
-        || is_for_friends()
 }

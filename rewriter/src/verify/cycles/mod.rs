@@ -4,7 +4,9 @@
 //! finds the calls that were demoted, counts them as tail calls, and looks for a cycle through each in the rewrite.
 
 mod demoted;
+mod dispatch;
 mod graph;
+mod producers;
 mod receivers;
 mod targets;
 
@@ -14,12 +16,13 @@ use super::facts::is_closure_class;
 use crate::error::Result;
 use crate::model::{MethodId, Program};
 use demoted::{Demotion, Suspect};
+use dispatch::Hierarchy;
 use graph::{Certainty, Graph};
 use targets::Targets;
 
 pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
     let relied_on = builds.lineage.marker.as_ref().map(|marker| marker.relied_on.as_slice());
-    let old = Graph::new(&Targets::new(&builds.before, relied_on), |_| true, &[]);
+    let old = Graph::new(&Targets::new(&Hierarchy::new(&builds.before), relied_on), |_| true, &[]);
     let suspects = builds.for_each_method(|id| demoted::suspects(builds, &old, id));
     if suspects.is_empty() {
         return Ok(());
@@ -28,7 +31,7 @@ pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
     let counted: Vec<(MethodId, usize)> = suspects.iter().flat_map(calls).collect();
     let existed =
         |id| builds.old_method(id).is_some_and(|old| !is_closure_class(&builds.before, builds.before.owner(old)));
-    let new = Graph::new(&Targets::new(&builds.after, relied_on), existed, &counted);
+    let new = Graph::new(&Targets::new(&Hierarchy::new(&builds.after), relied_on), existed, &counted);
 
     let mut undecided = Vec::new();
     for suspect in &suspects {

@@ -1,194 +1,189 @@
-//! The exact class of the first operand of each call, where the method's own code shows it.
+//! The classes that the receiver of a call can have, where the code shows them.
+//!
+//! A value is followed back through variables, the results of direct calls, and static fields that no other assembly
+//! can name, to a `newobj` or to a declared type that is sealed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex};
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::il::{Instruction, Listing, Op};
-use crate::metadata::Token;
+use super::dispatch::Hierarchy;
+use super::producers;
+use crate::il::{Listing, Op, Operand};
+use crate::metadata::Table;
 use crate::metadata::flags::TypeFlags;
-use crate::model::{MethodId, Program, Type, TypeId};
+use crate::model::{FieldId, MethodId, ModuleId, Program, Type, TypeId};
+use crate::verify::facts::function_arity;
 
-/// The search gives up, knowing nothing, once it has copied this many values between labels.
-const MAX_WORK: usize = 1 << 22;
+/// How many calls and fields a value is followed through.
+const MAX_DEPTH: u8 = 8;
+/// A value that can have more classes than this counts as unknown.
+const MAX_CLASSES: usize = 32;
 
-/// Whether it is a local rather than an argument, and its number.
-type Variable = (bool, u16);
+/// None at all for a value that is always null.
+type Classes = BTreeSet<TypeId>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Class {
-    Null,
-    Exactly(TypeId),
-    Any,
-}
-
-impl Class {
-    fn or(self, other: Class) -> Class {
-        match (self, other) {
-            (Class::Null, known) | (known, Class::Null) => known,
-            _ if self == other => self,
-            _ => Class::Any,
-        }
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
-struct State {
-    stack: Vec<Class>,
-    /// Those that hold something better known than their declared type says.
-    variables: BTreeMap<Variable, Class>,
-}
-
-struct Search<'a> {
-    program: &'a Program,
+struct Body {
     method: MethodId,
-    listing: &'a Listing,
+    listing: Listing,
     locals: Vec<Type>,
-    /// Variables whose address is taken.
-    untracked: FxHashSet<Variable>,
-    entries: FxHashMap<usize, State>,
-    pending: BTreeSet<usize>,
-    receivers: FxHashMap<usize, TypeId>,
-    work: usize,
+    producers: Vec<Option<Box<[usize]>>>,
 }
 
-/// By the position of the call.
-pub(super) fn exact_classes(program: &Program, method: MethodId, listing: &Listing) -> FxHashMap<usize, TypeId> {
-    let locals = program.raw_body(method).ok().flatten().map(|body| program.resolve_locals(method.module, body.locals));
-    let Some(Ok(locals)) = locals else { return FxHashMap::default() };
-    let (entries, pending, receivers) = Default::default();
-    let untracked = untracked(listing);
-    let mut search = Search { program, method, listing, locals, untracked, entries, pending, receivers, work: 0 };
-    search.run().map(|()| search.receivers).unwrap_or_default()
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Question {
+    ResultOf(MethodId),
+    HeldIn(FieldId),
 }
 
-fn variable_of(instruction: &Instruction<Token>) -> Option<Variable> {
-    Some((matches!(instruction.op, Op::Ldloc | Op::Ldloca | Op::Stloc), instruction.variable()?))
+pub(super) struct Receivers<'a> {
+    program: &'a Program,
+    hierarchy: &'a Hierarchy<'a>,
+    /// The instructions that store to each static field or take its address, by method and offset.
+    writers: FxHashMap<FieldId, Vec<(MethodId, u32)>>,
+    bodies: Mutex<FxHashMap<MethodId, Option<Arc<Body>>>>,
+    answers: Mutex<FxHashMap<(Question, u8), Option<Classes>>>,
 }
 
-fn untracked(listing: &Listing) -> FxHashSet<Variable> {
-    let addressed = listing.instructions.iter().filter(|it| matches!(it.op, Op::Ldloca | Op::Ldarga));
-    addressed.filter_map(variable_of).collect()
-}
-
-impl Search<'_> {
-    fn run(&mut self) -> Option<()> {
-        let (listing, labelled) = (self.listing, self.listing.labelled());
-        self.reach(0, &State::default());
-        while let Some(start) = self.pending.pop_first() {
-            let mut state = self.entries[&start].clone();
-            for at in start..listing.instructions.len() {
-                let instruction = &listing.instructions[at];
-                self.enter_handlers(at, &state);
-                self.step(at, &mut state)?;
-                if instruction.op == Op::Leave {
-                    self.run_finally_blocks(at, &mut state);
-                }
-                instruction.targets().iter().for_each(|&target| self.reach(target as usize, &state));
-                if self.work > MAX_WORK {
-                    return None;
-                } else if !instruction.op.falls_through() {
-                    break;
-                } else if labelled[at + 1] {
-                    self.reach(at + 1, &state);
-                    break;
-                }
-            }
-        }
-        Some(())
-    }
-
-    fn reach(&mut self, label: usize, state: &State) {
-        self.work += 1 + state.stack.len() + state.variables.len();
-        let mut merged = state.clone();
-        if let Some(known) = self.entries.get(&label) {
-            merged.stack = known.stack.iter().zip(&state.stack).map(|(old, new)| old.or(*new)).collect();
-            merged.variables.retain(|variable, class| {
-                *class = known.variables.get(variable).map_or(Class::Any, |old| old.or(*class));
-                *class != Class::Any
+impl<'a> Receivers<'a> {
+    pub fn new(program: &'a Program, hierarchy: &'a Hierarchy<'a>) -> Self {
+        let writes_of = |method: MethodId| {
+            let mut writes = Vec::new();
+            _ = program.raw_body(method).ok().flatten().map(|body| {
+                body.scan(|offset, op, operand| {
+                    if let (Op::Stsfld | Op::Ldsflda, Operand::Ref(token)) = (op, operand) {
+                        let field = program.resolve_field(ModuleId::MAIN, token).ok().and_then(|it| it.definition);
+                        writes.extend(field.map(|field| (field, (method, offset))));
+                    }
+                })
             });
-            if merged == *known {
-                return;
-            }
-        }
-        self.entries.insert(label, merged);
-        self.pending.insert(label);
-    }
-
-    /// A handler sees the variables as they are at the start of its try block, or after any store in it.
-    fn enter_handlers(&mut self, at: usize, state: &State) {
-        let listing = self.listing;
-        let follows_store = at > 0 && matches!(listing.op(at - 1), Some(Op::Stloc | Op::Starg));
-        self.work += listing.regions.len() / 16;
-        for region in listing.regions.iter().filter(|region| (region.try_start..region.try_end).contains(&(at as u32)))
-        {
-            if follows_store || region.try_start as usize == at {
-                for (label, depth) in region.entries() {
-                    let stack = vec![Class::Any; depth.into()];
-                    self.reach(label as usize, &State { stack, variables: state.variables.clone() });
-                }
-            }
-        }
-    }
-
-    /// Forgets what the handlers of the blocks that are left may store.
-    fn run_finally_blocks(&mut self, at: usize, state: &mut State) {
-        state.stack.clear();
-        for region in
-            self.listing.regions.iter().filter(|region| (region.try_start..region.try_end).contains(&(at as u32)))
-        {
-            let handler = self.listing.instructions.get(region.handler_start as usize..region.handler_end as usize);
-            let stores = handler.into_iter().flatten().filter(|it| matches!(it.op, Op::Stloc | Op::Starg));
-            stores.filter_map(variable_of).for_each(|variable| _ = state.variables.remove(&variable));
-            self.work += handler.map_or(0, <[_]>::len);
-        }
-    }
-
-    fn step(&mut self, at: usize, state: &mut State) -> Option<()> {
-        let instruction = &self.listing.instructions[at];
-        let (pops, pushes) = self.program.stack_effect(self.method.module, instruction).ok()?;
-        let below = state.stack.len().checked_sub(pops)?;
-        let first = state.stack.get(below).copied().unwrap_or(Class::Any);
-        state.stack.truncate(below);
-        let variable = variable_of(instruction).filter(|variable| !self.untracked.contains(variable));
-        let pushed = match (instruction.op, variable, first) {
-            (Op::Stloc | Op::Starg, Some(variable), Class::Any) => return Some(_ = state.variables.remove(&variable)),
-            (Op::Stloc | Op::Starg, Some(variable), _) => return Some(_ = state.variables.insert(variable, first)),
-            (Op::Ldloc | Op::Ldarg, Some(variable), _) if state.variables.contains_key(&variable) => {
-                state.variables[&variable]
-            }
-            (Op::Ldnull, ..) => Class::Null,
-            (Op::Dup, ..) | (Op::Castclass | Op::Isinst, _, Class::Exactly(_)) => first,
-            _ => self.declared_class(instruction).map_or(Class::Any, Class::Exactly),
+            writes
         };
-        match first {
-            Class::Exactly(class) if instruction.op.is_call() => _ = self.receivers.insert(at, class),
-            _ if instruction.op.is_call() => _ = self.receivers.remove(&at),
-            _ => {}
+        let methods = program.main().metadata.rows(Table::MethodDef).into_par_iter().map(MethodId::in_main);
+        let mut writers = FxHashMap::<FieldId, Vec<_>>::default();
+        for (field, place) in methods.flat_map_iter(writes_of).collect::<Vec<_>>() {
+            writers.entry(field).or_default().push(place);
         }
-        state.stack.extend(std::iter::repeat_n(pushed, pushes));
-        Some(())
+        Self { program, hierarchy, writers, bodies: Mutex::default(), answers: Mutex::default() }
+    }
+
+    pub fn of_call(&self, method: MethodId, at: usize) -> Option<Classes> {
+        self.of_operand(&*self.body(method)?, at, MAX_DEPTH)
+    }
+
+    fn body(&self, method: MethodId) -> Option<Arc<Body>> {
+        let program = self.program;
+        remembered(&self.bodies, method, || {
+            let listing = program.listing(method).ok()??;
+            let locals = program.resolve_locals(method.module, program.raw_body(method).ok()??.locals).ok()?;
+            Some(Arc::new(Body {
+                method,
+                producers: producers::find(program, method.module, &listing)?,
+                listing,
+                locals,
+            }))
+        })
+    }
+
+    fn of_operand(&self, body: &Body, at: usize, depth: u8) -> Option<Classes> {
+        let (mut classes, mut seen) = (Classes::new(), FxHashSet::default());
+        let mut pending = body.producers[at].as_deref()?.to_vec();
+        while let Some(at) = pending.pop() {
+            match (body.listing.instructions[at].op, self.exact_class(body, at)) {
+                _ if !seen.insert(at) => {}
+                (_, Some(class)) => _ = classes.insert(class),
+                (Op::Ldnull, _) => {}
+                (Op::Ldloc | Op::Ldarg | Op::Dup | Op::Castclass | Op::Isinst, _) => {
+                    pending.extend(body.producers[at].as_deref()?);
+                }
+                _ => classes.extend(self.beyond(body, at, depth.checked_sub(1)?)?),
+            }
+        }
+        (classes.len() <= MAX_CLASSES).then_some(classes)
     }
 
     /// The class that the instruction makes, or the declared type of what it pushes if that is sealed.
-    fn declared_class(&self, instruction: &Instruction<Token>) -> Option<TypeId> {
-        let (program, module) = (self.program, self.method.module);
+    fn exact_class(&self, body: &Body, at: usize) -> Option<TypeId> {
+        let (program, module, instruction) = (self.program, body.method.module, &body.listing.instructions[at]);
         let token = instruction.reference().copied();
         let class = match instruction.op {
             Op::Newobj => return program.resolve_method(module, token?).ok()?.owner.defined(),
-            Op::Castclass | Op::Isinst | Op::UnboxAny => program.resolve_type(module, token?).ok()?.defined(),
+            Op::Castclass | Op::Isinst | Op::Box => program.resolve_type(module, token?).ok()?.defined(),
             Op::Ldfld | Op::Ldsfld => program.resolve_field(module, token?).ok()?.declared_type.defined(),
             Op::Call | Op::Callvirt => program.resolve_uninstantiated(module, token?).ok()?.signature.result.defined(),
-            Op::Ldloc => self.locals.get(usize::from(instruction.variable()?))?.defined(),
+            Op::Ldloc => body.locals.get(usize::from(instruction.variable()?))?.defined(),
             Op::Ldarg => {
-                let signature = program.signature(self.method).ok()?;
+                let signature = program.signature(body.method).ok()?;
                 match usize::from(instruction.variable()?).checked_sub(signature.has_this.into()) {
                     Some(index) => signature.parameters.get(index)?.defined(),
-                    None => Some(program.owner(self.method)),
+                    None => Some(program.owner(body.method)),
                 }
             }
             _ => None,
         };
         class.filter(|&class| program.type_flags(class).contains(TypeFlags::SEALED))
     }
+
+    /// What an instruction brings from outside the method.
+    fn beyond(&self, body: &Body, at: usize, depth: u8) -> Option<Classes> {
+        let (program, module, instruction) = (self.program, body.method.module, &body.listing.instructions[at]);
+        let token = *instruction.reference()?;
+        let question = match instruction.op {
+            Op::Ldsfld => Question::HeldIn(program.resolve_field(module, token).ok()?.definition?),
+            Op::Call | Op::Callvirt if body.listing.prefix(at, Op::Constrained).is_none() => {
+                let callee = program.resolve_uninstantiated(module, token).ok()?;
+                if let Some(arity) = function_arity(program, &callee.owner).filter(|_| &*callee.name == "Adapt") {
+                    // `Adapt` gives back a closure that already takes that many arguments.
+                    let fits = |&class: &TypeId| {
+                        program.base(class).and_then(|it| function_arity(program, &it)) == Some(arity)
+                    };
+                    return self.of_operand(body, at, depth).filter(|classes| classes.iter().all(fits));
+                }
+                let is_direct = |&id: &MethodId| id.is_in_main() && !self.hierarchy.is_dispatched(instruction.op, id);
+                Question::ResultOf(callee.definition.filter(is_direct)?)
+            }
+            _ => return None,
+        };
+        remembered(&self.answers, (question, depth), || self.answer(question, depth))
+    }
+
+    fn answer(&self, question: Question, depth: u8) -> Option<Classes> {
+        let (program, mut classes) = (self.program, Classes::new());
+        match question {
+            Question::ResultOf(method) => {
+                let body = self.body(method).filter(|body| !body.listing.contains(Op::Jmp))?;
+                for (at, _) in body.listing.instructions.iter().enumerate().filter(|(_, it)| it.op == Op::Ret) {
+                    classes.extend(self.of_operand(&body, at, depth)?);
+                }
+            }
+            Question::HeldIn(field) => {
+                let is_own = field.is_in_main()
+                    && !self.hierarchy.is_exposed(program.field_owner(field), program.field_flags(field).access());
+                for &(method, offset) in self.writers.get(&field).filter(|_| is_own)? {
+                    let body = self.body(method)?;
+                    let at =
+                        body.listing.instructions.partition_point(|it| it.origin.is_some_and(|it| it.offset < offset));
+                    classes.extend(self.of_operand(&body, at, depth)?);
+                }
+            }
+        }
+        Some(classes)
+    }
+}
+
+/// `compute` runs outside the lock, so it may ask for other keys.
+fn remembered<K: Hash + Eq, V: Clone>(
+    known: &Mutex<FxHashMap<K, Option<V>>>,
+    key: K,
+    compute: impl FnOnce() -> Option<V>,
+) -> Option<V> {
+    if let Some(value) = known.lock().ok()?.get(&key) {
+        return value.clone();
+    }
+    let value = compute();
+    known.lock().ok()?.insert(key, value.clone());
+    value
 }
