@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::dispatch::Hierarchy;
 use super::functions::{FunctionCall, function_call};
 use crate::error::Result;
@@ -65,19 +67,45 @@ pub(crate) struct Calls {
     pub has_loop: bool,
 }
 
+/// For each MemberRef of the main module, the first that names the same member with whatever type arguments.
+/// Resolving those alone spares most of the work in generic code. The default knows of none.
+#[derive(Default)]
+pub(super) struct Synonyms(Vec<u32>);
+
+impl Synonyms {
+    pub fn new(program: &Program) -> Self {
+        use col::member_ref::{CLASS, NAME, SIGNATURE};
+        let metadata = &program.main().metadata;
+        let mut firsts = FxHashMap::default();
+        let first = |row| {
+            let class = program.without_arguments(ModuleId::MAIN, metadata.token(CLASS, row));
+            *firsts.entry((class, metadata.get(NAME, row), metadata.get(SIGNATURE, row))).or_insert(row)
+        };
+        Self([0].into_iter().chain(metadata.rows(Table::MemberRef).map(first)).collect())
+    }
+
+    /// A token for the same method or field, which is no MethodSpec.
+    fn of(&self, program: &Program, module: ModuleId, token: Token) -> Token {
+        let token = program.uninstantiated(module, token);
+        let row = token.row_in(Table::MemberRef).filter(|_| module == ModuleId::MAIN);
+        row.and_then(|row| self.0.get(row as usize)).map_or(token, |&first| Token::new(Table::MemberRef, first))
+    }
+}
+
 impl Calls {
-    pub(super) fn of(program: &Program, hierarchy: &Hierarchy, method: MethodId) -> Result<Self> {
+    pub(super) fn of(program: &Program, hierarchy: &Hierarchy, synonyms: &Synonyms, method: MethodId) -> Result<Self> {
         let Some(body) = program.raw_body(method)? else { return Ok(Self::default()) };
         let (mut calls, mut addresses, mut written_statics) = (Vec::<Call>::new(), Vec::new(), Vec::new());
         let (mut at, mut has_loop, mut is_prefixed, mut is_constrained, mut after_call) =
             (0, false, false, false, false);
+        let member = |token| synonyms.of(program, method.module, token);
         let scanned = body.scan(|offset, op, operand| {
             match (op, operand) {
                 (Op::Call | Op::Callvirt | Op::Calli | Op::Newobj | Op::Jmp, Operand::Ref(token)) => {
                     let target = if is_constrained {
                         Target::Unknown
                     } else {
-                        target_of(program, hierarchy, method.module, op, token)
+                        target_of(program, hierarchy, method.module, op, member(token))
                     };
                     calls.push(Call {
                         at,
@@ -90,10 +118,10 @@ impl Calls {
                     });
                 }
                 (Op::Ldftn | Op::Ldvirtftn, Operand::Ref(token)) => {
-                    addresses.extend(definition_of(program, method.module, token).filter(|id| id.is_in_main()));
+                    addresses.extend(definition_of(program, method.module, member(token)).filter(|id| id.is_in_main()));
                 }
                 (Op::Stsfld | Op::Ldsflda, Operand::Ref(token)) if method.is_in_main() => {
-                    written_statics.extend(own_field(program, token));
+                    written_statics.extend(own_field(program, member(token)));
                 }
                 (Op::Ret, _) if after_call => {
                     calls.iter_mut().next_back().into_iter().for_each(|call| call.is_tail_edge = true)
@@ -129,7 +157,6 @@ pub(super) fn is_dispatched(program: &Program, op: Op, id: MethodId) -> bool {
 }
 
 fn definition_of(program: &Program, module: ModuleId, token: Token) -> Option<MethodId> {
-    let token = program.uninstantiated(module, token);
     match token.row_in(Table::MethodDef) {
         Some(row) => program.metadata(module).contains(token).then_some(MethodId { module, row }),
         None => program.resolve_method(module, token).ok()?.definition,
@@ -137,18 +164,16 @@ fn definition_of(program: &Program, module: ModuleId, token: Token) -> Option<Me
 }
 
 fn target_of(program: &Program, hierarchy: &Hierarchy, module: ModuleId, op: Op, token: Token) -> Target {
-    let token = program.uninstantiated(module, token);
-    let mut definition = definition_of(program, module, token);
     if token.table() != Some(Table::MethodDef) {
         let Ok(method) = program.resolve_method(module, token) else { return Target::Unknown };
         match function_call(program, method) {
             Some(FunctionCall::Adapt(_)) => return Target::ChainEnd,
             Some(_) => return Target::Unknown,
             None if method.definition.is_none() => return unresolved_target(program, op, method),
-            None => definition = method.definition,
+            None => {}
         }
     }
-    let Some(id) = definition else { return Target::Unknown };
+    let Some(id) = definition_of(program, module, token) else { return Target::Unknown };
     if is_dispatched(program, op, id) {
         return hierarchy.candidates(program, id, None).map_or(Target::Unknown, Target::OneOf);
     }

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::calls::{Call, Calls, Target};
+use super::calls::{Call, Calls, Synonyms, Target};
 use super::components::{Components, Digraph};
 use super::dispatch::Hierarchy;
 use super::receivers::Receivers;
@@ -79,12 +79,16 @@ impl CallGraph {
         let (foreign, foreign_index, derived) = Default::default();
         let mut graph =
             Self { hierarchy: Hierarchy::new(program), own: vec![Calls::default()], foreign, foreign_index, derived };
-        graph.update(program, &[])?;
+        graph.read(program, &[], &Synonyms::new(program))?;
         Ok(graph)
     }
 
     /// Reads the methods in `changed` again, and those added since the last time.
     pub fn update(&mut self, program: &Program, changed: &[MethodId]) -> Result<()> {
+        self.read(program, changed, &Synonyms::default())
+    }
+
+    fn read(&mut self, program: &Program, changed: &[MethodId], synonyms: &Synonyms) -> Result<()> {
         let added = (self.own.len() as u32..program.main().metadata.rows(Table::MethodDef).end).map(MethodId::in_main);
         let mut batch: Vec<MethodId> =
             changed.iter().copied().filter(|id| (id.row as usize) < self.own.len()).chain(added).collect();
@@ -93,7 +97,7 @@ impl CallGraph {
         let mut receivers = None;
         while !batch.is_empty() {
             let scanned: Vec<Result<Calls>> =
-                batch.par_iter().map(|&id| Calls::of(program, &self.hierarchy, id)).collect();
+                batch.par_iter().map(|&id| Calls::of(program, &self.hierarchy, synonyms, id)).collect();
             let mut scanned = scanned.into_iter().collect::<Result<Vec<_>>>()?;
             let receivers = &*receivers.get_or_insert_with(|| {
                 let known = (0..).map(MethodId::in_main).zip(&self.own).chain(batch.iter().copied().zip(&scanned));

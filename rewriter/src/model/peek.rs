@@ -71,11 +71,12 @@ impl Program {
 
     /// The TypeDef or TypeRef of a type's base class, without its type arguments.
     pub fn base_token(&self, id: TypeId) -> Token {
-        let metadata = self.metadata(id.module);
-        let base = metadata.token(col::type_def::EXTENDS, id.row);
-        let generic = base
-            .row_in(Table::TypeSpec)
-            .and_then(|row| instantiated_type(metadata.blob(col::type_spec::SIGNATURE, row)));
-        generic.unwrap_or(base)
+        self.without_arguments(id.module, self.metadata(id.module).token(col::type_def::EXTENDS, id.row))
+    }
+
+    /// The TypeDef or TypeRef that a TypeSpec instantiates; any other token as it is.
+    pub fn without_arguments(&self, module: ModuleId, token: Token) -> Token {
+        let blob = token.row_in(Table::TypeSpec).map(|row| self.metadata(module).blob(col::type_spec::SIGNATURE, row));
+        blob.and_then(instantiated_type).unwrap_or(token)
     }
 }

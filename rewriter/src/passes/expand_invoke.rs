@@ -83,7 +83,8 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
 
 /// How many arguments the function gets, if this is a call of `InvokeFast`.
 fn applied_arity(program: &Program, call: &Call) -> Option<usize> {
-    if call.op != Op::Call || !matches!(call.target, Target::Unknown | Target::OneOf(_)) {
+    let is_open = call.op == Op::Call && matches!(call.target, Target::Unknown | Target::OneOf(_));
+    if !is_open || program.member_name(ModuleId::MAIN, call.token) != "InvokeFast" {
         return None;
     }
     match function_call(program, program.resolve_uninstantiated(ModuleId::MAIN, call.token).ok()?)? {
