@@ -109,10 +109,14 @@ fn unexplained_calls(builds: &Builds, id: MethodId) -> Vec<String> {
     sites(&listing).filter(|site| !is_explained(site)).map(describe).collect()
 }
 
-/// A copy may read a field that is out of its reach through a getter that does nothing else.
+/// What a pass may call of its own accord, since it can lead nowhere else: the base class library without dispatch,
+/// and a getter that only reads a field.
 fn is_plumbing(program: &Program, site: &Site) -> bool {
-    let callee = program.resolve_uninstantiated(ModuleId::MAIN, site.token).ok().and_then(|callee| callee.definition);
-    let listing = callee.and_then(|callee| program.listing(callee).ok()?);
+    let Ok(callee) = program.resolve_uninstantiated(ModuleId::MAIN, site.token) else { return false };
+    if callee.owner.name().is_none_or(|owner| program.is_in_base_library(owner)) {
+        return site.op == Op::Call;
+    }
+    let listing = callee.definition.and_then(|callee| program.listing(callee).ok()?);
     listing.is_some_and(|listing| {
         let mut ops = listing.instructions.iter().map(|instruction| instruction.op);
         ops.all(|op| matches!(op, Op::Nop | Op::Ldarg | Op::Ldfld | Op::Ldsfld | Op::Ret))

@@ -5,6 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::graph::{Certainty, Graph};
+use super::guards::Guards;
 use crate::Pass;
 use crate::model::{MethodId, Program};
 use crate::verify::builds::Builds;
@@ -17,6 +18,8 @@ pub(super) enum Demotion {
     Unprefixed,
     /// Something now stands between the call and its `ret`.
     Displaced,
+    /// The ordinary call of a guard, which can be made however deep the stack is.
+    Unguarded,
     /// It never had the prefix, but its method has lost the others, which got it optimised from its first call.
     Unoptimised,
 }
@@ -60,7 +63,7 @@ impl Tally {
     }
 }
 
-pub(super) fn suspects(builds: &Builds, old_graph: &Graph, method: MethodId) -> Vec<Suspect> {
+pub(super) fn suspects(builds: &Builds, old_graph: &Graph, guards: &Guards, method: MethodId) -> Vec<Suspect> {
     let origins = builds.lineage.origins(method);
     if !origins.all().any(|origin| !origin.is_in_main() || old_graph.has_cycle_through(origin)) {
         return Vec::new();
@@ -68,7 +71,10 @@ pub(super) fn suspects(builds: &Builds, old_graph: &Graph, method: MethodId) -> 
     let Ok(Some(listing)) = builds.after.listing(method) else { return Vec::new() };
     let old = tally_origins(&builds.before, old_graph, &origins);
     let mut groups = FxHashMap::<Vec<Callee>, Vec<Site>>::default();
-    sites(&listing).for_each(|site| groups.entry(Callee::all_of_new_site(builds, &site)).or_default().push(site));
+    let unguarded = guards.unguarded(&listing);
+    for site in sites(&listing).filter(|site| unguarded[site.at]) {
+        groups.entry(Callee::all_of_new_site(builds, &site)).or_default().push(site);
+    }
     let mut new = FxHashMap::<&Callee, Tally>::default();
     for (callees, sites) in &groups {
         for callee in callees {
@@ -77,30 +83,33 @@ pub(super) fn suspects(builds: &Builds, old_graph: &Graph, method: MethodId) -> 
     }
     // These passes make several calls of one, so that counts can show only whether there was any.
     let may_repeat = origins.passes.iter().any(|pass| !matches!(pass, Pass::StripTail | Pass::GuardTailCalls));
+    let is_guarded = origins.passes.contains(&Pass::GuardTailCalls);
     let has_prefix = sites(&listing).any(|site| site.position == Position::Prefixed);
     let was_stripped = !has_prefix && origins.passes.iter().all(|&pass| pass == Pass::StripTail);
 
     let mut suspects = Vec::new();
     for (callees, sites) in &groups {
         // A new method of unknown origin may stand for any callee.
-        let callees: Vec<&Callee> = if callees.is_empty() { old.keys().collect() } else { callees.iter().collect() };
+        let is_unknown = callees.is_empty();
+        let callees: Vec<&Callee> = if is_unknown { old.keys().collect() } else { callees.iter().collect() };
         let was = callees.iter().filter_map(|&callee| old.get(callee)).fold(Tally::default(), Tally::plus);
         let is = callees.iter().filter_map(|&callee| new.get(callee)).fold(Tally::default(), Tally::plus);
-        let mut suspect = |demotion, position, excused| {
-            let calls: Vec<usize> = sites.iter().filter(|site| site.position == position).map(|site| site.at).collect();
+        let mut suspect = |demotion, is_meant: &dyn Fn(&Site) -> bool, excused| {
+            let calls: Vec<usize> = sites.iter().filter(|site| is_meant(site)).map(|site| site.at).collect();
             suspects.extend((!calls.is_empty()).then_some(Suspect { method, demotion, calls, excused }));
         };
-        if was.last_on_cycle && was_stripped && !was.prefixed_on_cycle {
-            suspect(Demotion::Unoptimised, Position::Last, 0);
-        }
+        let is_last = |site: &Site| site.position == Position::Last;
         if was.prefixed_on_cycle && !(may_repeat && was.last > 0) {
-            suspect(Demotion::Unprefixed, Position::Last, if was_stripped { 0 } else { was.last });
+            suspect(Demotion::Unprefixed, &is_last, if was_stripped { 0 } else { was.last });
+        } else if was.last_on_cycle && was_stripped {
+            suspect(Demotion::Unoptimised, &is_last, 0);
         }
         let has_lost_tail_call = is.prefixed + is.last < was.prefixed + was.last;
-        let is_unknown = sites.first().is_some_and(|site| Callee::all_of_new_site(builds, site).is_empty());
         let waits_more = is_unknown || is.waiting > was.waiting && !(may_repeat && was.waiting > 0);
         if (was.prefixed_on_cycle || was.last_on_cycle) && has_lost_tail_call && waits_more {
-            suspect(Demotion::Displaced, Position::Waiting, 0);
+            suspect(Demotion::Displaced, &|site| site.position == Position::Waiting, 0);
+        } else if was.prefixed_on_cycle && is_guarded {
+            suspect(Demotion::Unguarded, &|site| guards.is_shallow_path(&listing, site.at), 0);
         }
     }
     suspects.sort_by_key(|suspect| suspect.calls[0]);

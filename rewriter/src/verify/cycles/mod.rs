@@ -6,8 +6,10 @@
 mod demoted;
 mod dispatch;
 mod graph;
+mod guards;
 mod producers;
 mod receivers;
+mod rehearsal;
 mod targets;
 
 use super::Check;
@@ -18,12 +20,14 @@ use crate::model::{MethodId, Program};
 use demoted::{Demotion, Suspect};
 use dispatch::Hierarchy;
 use graph::{Certainty, Graph};
+use guards::Guards;
 use targets::Targets;
 
 pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
     let relied_on = builds.lineage.marker.as_ref().map(|marker| marker.relied_on.as_slice());
     let old = Graph::new(&Targets::new(&Hierarchy::new(&builds.before), relied_on), |_| true, &[]);
-    let suspects = builds.for_each_method(|id| demoted::suspects(builds, &old, id));
+    let guards = Guards::new(builds);
+    let suspects = builds.for_each_method(|id| demoted::suspects(builds, &old, &guards, id));
     if suspects.is_empty() {
         return Ok(());
     }
@@ -58,6 +62,7 @@ fn describe(program: &Program, graph: &Graph, suspect: &Suspect, at: usize) -> S
     let what = match suspect.demotion {
         Demotion::Unprefixed => "the call has no tail. prefix",
         Demotion::Displaced => "the call is no longer a tail call",
+        Demotion::Unguarded => "the call is an ordinary one, and no stack budget that runs out guards it",
         Demotion::Unoptimised => "the call is a jump only while its method has a tail. prefix",
     };
     let (name, route) = (program.il_name(suspect.method), graph.show_cycle(program, suspect.method, at));
