@@ -90,7 +90,12 @@ impl MethodRef {
     }
 
     pub fn substitute(&self, generics: Generics<'_>) -> Self {
-        self.with_generics(self.owner.substitute(generics), self.arguments.substitute(generics))
+        let mut method = self.with_generics(self.owner.substitute(generics), self.arguments.substitute(generics));
+        // An array declares no type parameters: those in the signatures of its methods are the caller's.
+        if matches!(self.owner, Type::Array(..) | Type::Vector(_)) {
+            method.signature = Arc::new(self.signature.substitute(generics));
+        }
+        method
     }
 }
 
