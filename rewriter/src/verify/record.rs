@@ -10,7 +10,7 @@ use super::lineage::foreign_method;
 use crate::error::Result;
 use crate::il::Op;
 use crate::metadata::{Table, Token};
-use crate::model::{MethodId, ModuleId, Program};
+use crate::model::{MethodId, ModuleId, Program, Type};
 use crate::pe::Marker;
 
 pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
@@ -114,7 +114,7 @@ fn unexplained_calls(builds: &Builds, id: MethodId) -> Vec<String> {
 fn is_plumbing(program: &Program, site: &Site) -> bool {
     let Ok(callee) = program.resolve_uninstantiated(ModuleId::MAIN, site.token) else { return false };
     if callee.owner.name().is_none_or(|owner| program.is_in_base_library(owner)) {
-        return site.op == Op::Call;
+        return site.op == Op::Call || callee.owner == Type::OBJECT && &*callee.name == "GetType";
     }
     let listing = callee.definition.and_then(|callee| program.listing(callee).ok()?);
     listing.is_some_and(|listing| {

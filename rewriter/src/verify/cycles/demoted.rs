@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::graph::{Certainty, Graph};
 use super::guards::Guards;
 use crate::Pass;
+use crate::metadata::flags::ImplFlags;
 use crate::model::{MethodId, Program};
 use crate::verify::builds::Builds;
 use crate::verify::calls::{Callee, Position, Site, sites};
@@ -84,8 +85,9 @@ pub(super) fn suspects(builds: &Builds, old_graph: &Graph, guards: &Guards, meth
     // These passes make several calls of one, so that counts can show only whether there was any.
     let may_repeat = origins.passes.iter().any(|pass| !matches!(pass, Pass::StripTail | Pass::GuardTailCalls));
     let is_guarded = origins.passes.contains(&Pass::GuardTailCalls);
-    let has_prefix = sites(&listing).any(|site| site.position == Position::Prefixed);
-    let was_stripped = !has_prefix && origins.passes.iter().all(|&pass| pass == Pass::StripTail);
+    let is_optimised_at_once = sites(&listing).any(|site| site.position == Position::Prefixed)
+        || builds.after.impl_flags(method).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION);
+    let was_stripped = !is_optimised_at_once && origins.passes.iter().all(|&pass| pass == Pass::StripTail);
 
     let mut suspects = Vec::new();
     for (callees, sites) in &groups {
