@@ -1,9 +1,9 @@
-//! The F# compiler, woven, still compiles to the same bytes.
+//! The F# compiler, woven, passes `verify` and still compiles to the same bytes.
 
 use std::fs;
 
 use anyhow::{Result, ensure};
-use ilweave_rewriter::{Options, Signing};
+use ilweave_rewriter::{Options, Signing, verify};
 use testkit::{Config, Sdk};
 
 #[test]
@@ -23,6 +23,8 @@ fn the_woven_compiler_compiles_the_samples_to_the_same_bytes() -> Result<()> {
             let report = ilweave_rewriter::rewrite(&input, Some(&output), &options)?;
             let changed: usize = report.passes.iter().map(|summary| summary.changed).sum();
             ensure!(changed > 0, "nothing changed in {name} of {sdk}");
+            let verdict = verify::verify(&input, &output, &verify::Options::default())?;
+            ensure!(verdict.passed(), "{name} of {sdk}:\n{verdict}");
         }
 
         let project = testkit::samples::shapes(sdk, Config::Release)?;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use ilweave_rewriter::Outcome;
-use testkit::{Config, Project, Sdk};
+use testkit::{Config, Sdk};
 
 use crate::harness::{ilweave, rewrite, weave};
 use crate::roundtrip::support::*;
@@ -80,15 +80,7 @@ fn other_options_or_another_version_ask_for_the_unwoven_file() -> Result<()> {
 
 #[test]
 fn a_changed_dependency_asks_for_the_unwoven_file_and_a_woven_one_does_not() -> Result<()> {
-    let sdk = Sdk::newest()?;
-    let library = |step: u32| {
-        let source = format!(
-            "module Lib\nlet rec sum total = function [] -> total | x :: rest -> sum (total + x * {step}) rest"
-        );
-        Project::fsharp(sdk, "Lib").library().source("Lib.fs", source).build()
-    };
-    let source = "module App\nlet total (items: int list) = Lib.sum 0 items\nprintfn \"%d\" (total [ 1; 2 ])";
-    let woven = weave(&Project::fsharp(sdk, "App").source("App.fs", source).reference(&library(1)?).build()?, &[])?;
+    let woven = weave(&app_with_library()?, &[])?;
     assert!(woven.report.relied_on.iter().any(|reliance| reliance.name == "Lib"), "{:?}", woven.report.relied_on);
 
     let shipped = woven.after.dir().join("Lib.dll");

@@ -54,6 +54,19 @@ pub fn greeter(sdk: &'static Sdk) -> Project {
     project.asset("greeting.txt", "hello").flag("-resource:greeting.txt")
 }
 
+/// `Lib`, whose code depends on `step`.
+pub fn library(step: u32) -> Result<Program> {
+    let source =
+        format!("module Lib\nlet rec sum total = function [] -> total | x :: rest -> sum (total + x * {step}) rest");
+    Project::fsharp(Sdk::newest()?, "Lib").library().source("Lib.fs", source).build()
+}
+
+/// `App`, whose weave relies on its [`library`].
+pub fn app_with_library() -> Result<Program> {
+    let source = "module App\nlet total (items: int list) = Lib.sum 0 items\nprintfn \"%d\" (total [ 1; 2 ])";
+    Project::fsharp(Sdk::newest()?, "App").source("App.fs", source).reference(&library(1)?).build()
+}
+
 /// The name and content of every file in `dir`.
 pub fn contents(dir: &Path) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
     let mut files = BTreeMap::new();

@@ -40,6 +40,9 @@ let rec rally (side, left, p: Point, q: Point, r: Point, s: Point, t: Point) =
         else rally (0, left - 1, p, q, r, s, t)
 
 let serve (left, p, q, r, s, t) = rally (0, left, p, q, r, s, t)
+
+/// Compiled only if the probe starts again after the crash.
+let afterwards left = left + 1
 #else
 let rec serve (left, p: Point, q: Point, r: Point, s: Point, t: Point) =
     let found = damage 10 p q r s t

@@ -1,5 +1,7 @@
 //! What no pass does to a small program: growing it until its indexes widen. System.Reflection.Metadata is the judge.
 
+mod extremes;
+
 use std::collections::BTreeMap;
 
 use testkit::{Project, Sdk};
