@@ -148,6 +148,12 @@ impl Program {
         Ok(())
     }
 
+    /// Has the method optimised at once, as one that holds `tail.` is.
+    pub fn skip_tiering(&mut self, id: MethodId) {
+        let flags = self.impl_flags(id) | ImplFlags::AGGRESSIVE_OPTIMIZATION;
+        self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
+    }
+
     pub fn redeclare_type(&mut self, id: TypeId, flags: TypeFlags, base: &Type) -> Result<()> {
         let base = self.import_type(base)?;
         let metadata = &mut self.main.module.metadata;

@@ -19,6 +19,8 @@ pub(super) struct Context<'a> {
     /// The calling conventions that a choice must be good on.
     pub conventions: &'static [Convention],
     pub opt_out: OptOut,
+    /// Tail calls, by caller and callee, that use the helper only because a closure's captures became arguments.
+    pub widened_calls: BTreeSet<(MethodId, MethodId)>,
     findings: Findings,
     edit_count: usize,
     relied_on: BTreeSet<ModuleId>,
@@ -31,6 +33,7 @@ impl<'a> Context<'a> {
         Ok(Self {
             conventions: Convention::for_runtime(options.runtime.as_deref())?,
             opt_out: OptOut::new(program, &options.exclude)?,
+            widened_calls: BTreeSet::new(),
             findings: Findings::new(options),
             edit_count: 0,
             relied_on: BTreeSet::new(),

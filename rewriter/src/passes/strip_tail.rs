@@ -10,6 +10,9 @@
 //! unprefixed call on a tail cycle, or waits for a walk. The strict policy adds that nothing the method calls can run
 //! unknown code. `analysis::dispatch` and `analysis::receivers` say which virtual calls count as resolved.
 //!
+//! One prefix may go from a recursive method: that of a call which leaves the recursion, and which would use the helper
+//! only because captures became its arguments. It adds no frame to a level, and the method stays optimised at once.
+//!
 //! The call stays directly before its `ret`, so the JIT can still make it a jump.
 
 use std::cell::LazyCell;
@@ -51,7 +54,12 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     }
     let bodies: Vec<_> =
         edits.par_iter().map(|(method, calls)| without_prefixes(context.program, *method, calls)).collect();
-    for ((method, _), body) in edits.into_iter().zip(bodies) {
+    for ((method, stripped), body) in edits.into_iter().zip(bodies) {
+        if graph.is_recursive(method)
+            && graph.calls(method).iter().filter(|call| call.is_prefixed).count() == stripped.len()
+        {
+            context.program.skip_tiering(method);
+        }
         body?.into_iter().for_each(|body| context.set_body(Pass::StripTail, method, body));
     }
     Ok(())
@@ -108,7 +116,7 @@ impl Judge<'_> {
             unless_unseen(Reason::OnTailCycle)
         } else if has_unprefixed_cycle {
             Reason::UnprefixedCycle
-        } else if graph.is_recursive(method) {
+        } else if graph.is_recursive(method) && !self.is_widened_exit(method, call) {
             Reason::Recursive
         } else if self.walks.walks_argument(method, call) {
             unless_unseen(Reason::WalksArgument)
@@ -117,6 +125,11 @@ impl Judge<'_> {
         } else {
             Reason::TailChainEnds
         }
+    }
+
+    fn is_widened_exit(&self, method: MethodId, call: &Call) -> bool {
+        let Target::Method(callee) = call.target else { return false };
+        self.context.widened_calls.contains(&(method, callee)) && !self.graph.share_recursion(method, callee)
     }
 
     fn explain(&self, mut finding: Finding, method: MethodId, call: &Call, unprefixed_cycle: Option<&Call>) -> Finding {

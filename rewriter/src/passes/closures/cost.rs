@@ -7,7 +7,7 @@ use crate::analysis::components::{Components, Digraph};
 use crate::analysis::flow::{Definition, Variable};
 use crate::analysis::layout::{Layout, WORD};
 use crate::il::Op;
-use crate::model::{MethodRef, ModuleId, Type};
+use crate::model::{ModuleId, Type};
 
 const MAX_LEAVES: usize = 12;
 /// Words of captures: in general; for a closure that a copy calls, perhaps for each item of a collection; and in each
@@ -25,7 +25,7 @@ pub(super) fn components<'a>(count: usize, edges: impl IntoIterator<Item = &'a E
 }
 
 /// For each routine: whether it is on a recursion that uses stack.
-fn deepens(count: usize, edges: &[Edge]) -> Vec<bool> {
+pub(super) fn deepens(count: usize, edges: &[Edge]) -> Vec<bool> {
     let cycles = components(count, edges);
     let mut roots = vec![false; count];
     for edge in edges.iter().filter(|edge| !edge.is_tail && cycles.together(edge.from as u32, edge.to as u32)) {
@@ -80,15 +80,8 @@ impl Plan<'_> {
 
     /// Turns self tail calls into loops, and takes them out of `edges`.
     pub fn make_loops(&mut self, edges: &mut Vec<Edge>) {
-        if !edges.iter().any(|edge| edge.from == edge.to && edge.is_tail) {
-            return;
-        }
-        let deepens = deepens(self.routines.len(), edges);
         edges.retain(|edge| {
-            // A prefix gets a method optimised at once, and unoptimised frames would make a recursion deeper.
-            let keeps_frames_small =
-                || deepens[edge.from] && self.family.bodies[edge.from].view.is_prefixed(edge.at) && self.is_jump(edge);
-            let loops = edge.from == edge.to && self.can_loop(edge) && !keeps_frames_small();
+            let loops = edge.from == edge.to && self.can_loop(edge);
             if loops {
                 self.routines[edge.from].edits.insert(edge.at, Edit::Loop);
             }
@@ -111,24 +104,11 @@ impl Plan<'_> {
             }
             _ => true,
         };
-        // Such a call has no prefix, and is a jump only while another prefix gets the method optimised at once.
-        let passes_address_last = |at: usize| {
-            let takes_address = |callee: MethodRef| {
-                callee.argument_types().iter().any(|argument| matches!(argument.unmodified(), Type::ByRef(_)))
-            };
-            view.op(at).is_call()
-                && self.is_tail_edge(edge.from, at)
-                && !view.is_prefixed(at)
-                && self
-                    .callee(edge.from, at)
-                    .is_none_or(|callee| callee.definition.is_some_and(|id| id.is_in_main()) && takes_address(callee))
-        };
         let has_addresses = || view.listing.contains(Op::Ldloca) || view.listing.contains(Op::Ldarga);
         view.listing.op(edge.at + 1) == Some(Op::Ret)
             && bound.iter().map(number_of).eq(self.family.functions[routine.function].bound.iter().copied().map(Some))
             && (view.is_prefixed(edge.at) || !has_addresses())
             && !view.listing.contains(Op::Localloc)
             && (0..).zip(&locals).all(can_be_reset)
-            && !(view.is_prefixed(edge.at) && (0..view.listing.instructions.len()).any(passes_address_last))
     }
 }

@@ -158,6 +158,9 @@ impl Writer<'_> {
         if matches!(&routine.role, Role::Copy(copy, _) if copy.checks_null) {
             splice.prepend(self.null_check()?);
         }
+        if routine.edits.values().any(|edit| matches!(edit, Edit::Loop)) {
+            splice.prepend(self.before_loop()?);
+        }
         splice.apply(&mut self.code.listing);
         Ok(())
     }
@@ -233,10 +236,24 @@ impl Writer<'_> {
         code
     }
 
+    fn core_class(&self, name: &str) -> Result<Type> {
+        self.plan
+            .shared
+            .program
+            .core_type("System", name, Storage::Class)
+            .ok_or_else(|| Error::refused("refers to no core library"))
+    }
+
+    /// The JIT of .NET 9.0.4 crashes if a method starts with a loop on a flag. This comes first, and compiles to nothing.
+    fn before_loop(&self) -> Result<[Instr; 2]> {
+        let keep_alive =
+            MethodRef::named(self.core_class("GC")?, "KeepAlive", Signature::of_static(vec![Type::OBJECT], Type::VOID));
+        Ok([Instr::plain(Op::Ldnull), Instr::on_method(Op::Call, keep_alive)])
+    }
+
     /// What `callvirt` did for the original. The JIT reduces it to the check alone.
     fn null_check(&self) -> Result<[Instr; 3]> {
-        let class = self.plan.shared.program.core_type("System", "Type", Storage::Class);
-        let result = class.ok_or_else(|| Error::refused("refers to no core library"))?;
+        let result = self.core_class("Type")?;
         let get_type = MethodRef::named(
             Type::OBJECT,
             "GetType",

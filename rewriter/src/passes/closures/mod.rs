@@ -94,6 +94,7 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let mut budget = (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
     let mut receivers = Receivers::new(census.roots.iter().copied().collect());
     let mut queue: VecDeque<(MethodId, usize)> = census.roots.iter().map(|&root| (root, 0)).collect();
+    let mut looped = Vec::new();
     while !queue.is_empty() {
         let (program, options, conventions, opt_out) =
             (&*context.program, context.options, context.conventions, &context.opt_out);
@@ -119,11 +120,12 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
         for outcome in outcomes {
             let outcome = outcome?;
             budget = budget.saturating_sub(outcome.copy_bytes);
-            store::store(context, outcome)?;
+            store::store(context, outcome, &mut looped)?;
         }
         settled.iter().for_each(|root| _ = receivers.pending.remove(root));
     }
-    Ok(())
+    drop(graph);
+    store::keep_optimised(context, &looped)
 }
 
 /// Spends the bytes on the copies that call their closure repeatedly, and then on the others, smallest first.

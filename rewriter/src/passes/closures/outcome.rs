@@ -6,7 +6,7 @@ use super::Shared;
 use super::classes::Class;
 use super::emit::{Output, emit};
 use super::family::Family;
-use super::plan::{Edit, Plan};
+use super::plan::{Edge, Edit, Plan};
 use super::trace::{Kept, Kind, Trace, trace};
 use crate::error::Result;
 use crate::model::{MethodId, ModuleId, TypeId};
@@ -36,6 +36,10 @@ pub(super) struct Outcome {
     pub host: Option<TypeId>,
     pub relies_on: Vec<ModuleId>,
     pub copy_bytes: usize,
+    /// See [`Plan::widened`].
+    pub widened: Vec<Edge>,
+    /// The methods in which a loop has taken the place of a `tail.` call.
+    pub looped: Vec<MethodId>,
 }
 
 fn pass_of(trace: &Trace) -> Pass {
@@ -96,7 +100,7 @@ impl Study {
     }
 
     pub fn settle(mut self, shared: &Shared<'_>) -> Result<Outcome> {
-        let (changes, outputs, classes, relies_on) = Default::default();
+        let (changes, outputs, classes, relies_on, widened, looped) = Default::default();
         let mut outcome = Outcome {
             root: self.family.root(),
             changes,
@@ -106,12 +110,14 @@ impl Study {
             host: None,
             relies_on,
             copy_bytes: 0,
+            widened,
+            looped,
         };
         let has_work = |trace: &Trace| {
             trace.kept.is_none() || trace.uses.iter().any(|used| matches!(used.kind, Kind::Call { .. }))
         };
-        for round in (1..).take_while(|_| !self.is_opted_out).take(MAX_PLANS + 1).collect::<Vec<usize>>() {
-            if !self.traces.iter().any(has_work) {
+        for round in 1..=MAX_PLANS + 1 {
+            if self.is_opted_out || !self.traces.iter().any(has_work) {
                 break;
             }
             let mut plan = Plan::new(shared, &self.family, &self.traces)?;
@@ -161,6 +167,9 @@ impl Study {
             }
         }
         for (body, routine) in bodies.iter().zip(&plan.routines) {
+            let replaces_prefix =
+                |(&at, edit): (&usize, &Edit)| matches!(edit, Edit::Loop) && body.view.is_prefixed(at);
+            outcome.looped.extend(routine.edits.iter().any(replaces_prefix).then_some(body.view.method));
             for (&at, edit) in &routine.edits {
                 if let Edit::Direct(function) = edit {
                     let finding = Finding::new(Reason::CalleeKnown, body.view.site(at))
@@ -169,6 +178,7 @@ impl Study {
                 }
             }
         }
+        outcome.widened.clone_from(&plan.widened);
         outcome.outputs = emit(plan)?.into_iter().map(|(index, output)| (index, (passes[index], output))).collect();
         Ok(())
     }

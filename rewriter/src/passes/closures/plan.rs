@@ -105,6 +105,8 @@ pub(super) struct Plan<'a> {
     pub routines: Vec<Routine>,
     pub leaves: Vec<Leaf>,
     pub objections: Objections,
+    /// Tail calls between routines that now use the helper, and are left for `strip-tail`.
+    pub widened: Vec<Edge>,
     known_leaves: FxHashMap<(usize, Source, Type), usize>,
     /// For each function that goes: the leaf of each capture, unless that is a closure which goes too.
     captures: Vec<Vec<Option<usize>>>,
@@ -138,8 +140,9 @@ impl<'a> Plan<'a> {
         let role = |trace: &Trace| if trace.kept.is_some() { Role::Kept } else { Role::Lifted };
         let of_functions = traces.iter().enumerate().map(|(function, trace)| Routine::new(role(trace), function));
         let routines = [Routine::new(Role::Kept, 0)].into_iter().chain(of_functions).collect();
-        let (leaves, objections, known_leaves, captures, copies) = Default::default();
-        let mut plan = Self { shared, family, traces, routines, leaves, objections, known_leaves, captures, copies };
+        let (leaves, objections, widened, known_leaves, captures, copies) = Default::default();
+        let mut plan =
+            Self { shared, family, traces, routines, leaves, objections, widened, known_leaves, captures, copies };
         let mut reads = FxHashMap::default();
         for (function, trace) in traces.iter().enumerate() {
             for used in &trace.uses {

@@ -7,6 +7,7 @@ use super::emit::{Declaration, Output};
 use super::outcome::Outcome;
 use super::trace::Kept;
 use crate::Pass;
+use crate::analysis::walks::Walks;
 use crate::error::Result;
 use crate::il::{Op, Operand};
 use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
@@ -21,13 +22,16 @@ pub(super) fn report(context: &mut Context<'_>, Kept { pass, finding }: Kept) {
     context.keep(if context.is_on(pass) { pass } else { other }, finding);
 }
 
-pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome) -> Result<()> {
+pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome, looped: &mut Vec<MethodId>) -> Result<()> {
     outcome.kept.drain(..).for_each(|kept| report(context, kept));
     if outcome.changes.is_empty() || !context.begin_edit(outcome.changes.drain(..)) {
         return Ok(());
     }
     context.rely_on(outcome.relies_on.drain(..));
     let copies = declare(context.program, &mut outcome)?;
+    let method_of = |routine: usize| copies.get(&routine).copied().unwrap_or(outcome.outputs[&routine].1.source);
+    context.widened_calls.extend(outcome.widened.iter().map(|edge| (method_of(edge.from), method_of(edge.to))));
+    looped.append(&mut outcome.looped);
     for (index, (pass, Output { source, mut code, copy_calls, .. })) in outcome.outputs {
         for (at, target, arguments) in copy_calls {
             let callee = context.program.method(copies[&target])?;
@@ -37,6 +41,26 @@ pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome) -> Result<(
         context.set_code(pass, copies.get(&index).copied().unwrap_or(source), &code, &[source])?;
     }
     outcome.classes.iter().try_for_each(|(pass, class)| empty(context, *pass, class))
+}
+
+/// A method that held `tail.` was optimised at once. One whose loop replaced that stays so wherever it matters.
+pub(super) fn keep_optimised(context: &mut Context<'_>, looped: &[MethodId]) -> Result<()> {
+    if looped.is_empty() {
+        return Ok(());
+    }
+    let graph = context.graph()?;
+    let (program, walks) = (&*context.program, Walks::new(context.program, &graph));
+    let matters = |&&method: &&MethodId| {
+        let calls = graph.calls(method);
+        !calls.iter().any(|call| call.is_prefixed)
+            && (graph.is_recursive(method)
+                || calls.iter().any(|call| graph.is_on_tail_cycle(program, method, call))
+                || walks.waits_for_walk(method))
+    };
+    let methods: Vec<MethodId> = looped.iter().filter(matters).copied().collect();
+    methods.into_iter().for_each(|method| context.program.skip_tiering(method));
+    context.rely_on(graph.modules_read());
+    Ok(())
 }
 
 /// Makes lifted methods static, and adds the copies, which it returns by routine.

@@ -6,7 +6,7 @@ use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
 
-use super::cost::components;
+use super::cost::{components, deepens};
 use super::plan::{Edge, Edit, Plan, Role};
 use super::variables::by_table;
 use crate::analysis::components::Digraph;
@@ -16,7 +16,7 @@ use crate::analysis::functions::function_call;
 use crate::il::Op;
 use crate::metadata::flags::MethodFlags;
 use crate::model::{Availability, MethodId, MethodRef, Program, Type};
-use crate::{Pass, Reason};
+use crate::{Pass, Reason, TailPolicy};
 
 const MAX_PADDING: usize = 8;
 /// A longer tail chain is taken to reach unknown code.
@@ -40,7 +40,7 @@ impl Plan<'_> {
         if !calls.iter().any(|call| self.is_slower(call)) {
             return;
         }
-        self.drop_harmless(&mut calls, edges);
+        let harmless = self.take_harmless(&mut calls, edges);
         let mut is_settled = false;
         while !std::mem::replace(&mut is_settled, true) {
             for call in &calls {
@@ -58,14 +58,7 @@ impl Plan<'_> {
         };
         let objections: Vec<_> = calls.iter().filter(|call| self.is_slower(call)).map(blamed).collect();
         self.objections.extend(objections);
-    }
-
-    /// Whether the call would be a jump on every convention.
-    pub fn is_jump(&self, edge: &Edge) -> bool {
-        let shapes = self.shape(edge.from, &[]).zip(self.shape(edge.to, &[]));
-        shapes.is_some_and(|(from, to)| {
-            !self.shared.conventions.iter().any(|convention| convention.uses_helper(&from, &to))
-        })
+        self.widened = harmless.iter().filter(|call| self.is_slower(call)).filter_map(|call| call.edge).collect();
     }
 
     fn positions(&self, routine: usize) -> impl Iterator<Item = (usize, Op)> + '_ {
@@ -128,8 +121,8 @@ impl Plan<'_> {
             .any(|&index| shapes.as_ref().is_none_or(|(from, to)| self.shared.conventions[index].uses_helper(from, to)))
     }
 
-    /// Leaves out the calls that later passes remove or strip, and those made once on the way into a loop.
-    fn drop_harmless(&self, calls: &mut Vec<TailCall>, edges: &[Edge]) {
+    /// Takes out the calls that later passes will remove or strip, and those made once on the way into a loop.
+    fn take_harmless(&self, calls: &mut Vec<TailCall>, edges: &[Edge]) -> Vec<TailCall> {
         let count = self.routines.len();
         let (recursions, tail_cycles) =
             (components(count, edges), components(count, edges.iter().filter(|edge| edge.is_tail)));
@@ -146,22 +139,25 @@ impl Plan<'_> {
                     .positions(routine)
                     .any(|(at, op)| op.is_call() && self.is_tail_edge(routine, at) && leaves_family(routine, at))
         };
-        let backwards: Vec<(u32, u32)> =
-            edges.iter().filter(|edge| edge.is_tail).map(|edge| (edge.to as u32, edge.from as u32)).collect();
-        let reaches_open =
-            Digraph::new(count, &backwards).search((0..count).filter(is_open).map(|open| open as u32), |_, _| true);
+        let reaches_open = reaching(count, edges.iter().filter(|edge| edge.is_tail), (0..count).filter(is_open));
+        let reenters = reaching(count, edges, (0..count).filter(|&routine| self.reenters_root(routine)));
+        let recurs = |routine: usize| recursions.on_cycle(routine as u32) || reenters[routine];
 
-        let mut fused_sizes = vec![0usize; count];
-        for routine in (0..count).filter(|&routine| tail_cycles.on_cycle(routine as u32)) {
-            let has_regions = match &self.routines[routine].role {
-                Role::Copy(_, template) => !template.code.regions.is_empty(),
-                _ => !self.family.bodies[routine].view.listing.regions.is_empty(),
-            };
-            fused_sizes[tail_cycles.root(routine as u32) as usize] +=
-                if has_regions { MAX_FUSED + 1 } else { self.positions(routine).count() };
-        }
-        let root_recurs = LazyCell::new(|| self.root_recurs());
-        let recurs = |routine: usize| recursions.on_cycle(routine as u32) || *root_recurs;
+        let (deepens, mut fused_sizes) = (deepens(count, edges), vec![0usize; count]);
+        (0..count).for_each(|routine| {
+            fused_sizes[tail_cycles.root(routine as u32) as usize] += self.positions(routine).count()
+        });
+        let generic_count = |routine: usize| {
+            let (of_class, of_method) = self.type_arguments(routine, &[]);
+            of_class.len() + of_method.len()
+        };
+        let will_fuse = |from: usize, to: usize| {
+            self.shared.is_on(Pass::FuseTailLoops)
+                && self.shared.options.tail_policy != TailPolicy::Strict
+                && fused_sizes[tail_cycles.root(to as u32) as usize] <= MAX_FUSED
+                && !(deepens[to] || reenters[to])
+                && generic_count(from) == generic_count(to)
+        };
         let is_lifted_loop = |routine: usize| {
             let loops = || {
                 self.routines[routine].edits.values().any(|edit| matches!(edit, Edit::Loop))
@@ -169,13 +165,15 @@ impl Plan<'_> {
             };
             matches!(self.routines[routine].role, Role::Lifted) && (recursions.on_cycle(routine as u32) || loops())
         };
-        calls.retain(|call| match call.edge {
-            None => recurs(call.from) || leaves_family(call.from, call.at),
-            Some(Edge { from, to, .. }) if tail_cycles.together(from as u32, to as u32) => {
-                !self.shared.is_on(Pass::FuseTailLoops) || fused_sizes[tail_cycles.root(to as u32) as usize] > MAX_FUSED
+        let is_harmless = |call: &mut TailCall| match call.edge {
+            None => !recurs(call.from) && !leaves_family(call.from, call.at),
+            Some(edge) if reaches_open[edge.to] => false,
+            Some(Edge { from, to, .. }) if tail_cycles.together(from as u32, to as u32) => will_fuse(from, to),
+            Some(Edge { from, to, .. }) => {
+                !(recursions.together(from as u32, to as u32) || reenters[to]) || is_lifted_loop(to)
             }
-            Some(Edge { from, to, .. }) => reaches_open[to].is_some() || (recurs(from) && !is_lifted_loop(to)),
-        });
+        };
+        calls.extract_if(.., is_harmless).collect()
     }
 
     fn has_backward_branch(&self, body: usize) -> bool {
@@ -185,16 +183,29 @@ impl Plan<'_> {
             .any(|(at, instruction)| instruction.targets().iter().any(|&target| target as usize <= at))
     }
 
-    fn root_recurs(&self) -> bool {
-        let (program, root) = (self.shared.program, self.family.root());
-        let calls_root = |body: usize| {
-            let view = &self.family.bodies[body].view;
-            (0..view.listing.instructions.len())
-                .any(|at| view.callee(program, at).is_some_and(|callee| callee.definition == Some(root)))
+    /// Whether a lifted function calls the root, or a method on a recursion with it.
+    fn reenters_root(&self, routine: usize) -> bool {
+        let (program, graph, root) = (self.shared.program, self.shared.graph, self.family.root());
+        let Some(body) = self.family.bodies.get(routine).filter(|_| !self.routines[routine].is_kept()) else {
+            return false;
         };
-        self.shared.graph.is_recursive(root)
-            || (1..self.family.bodies.len()).any(|body| !self.routines[body].is_kept() && calls_root(body))
+        let mut callees = self.positions(routine).filter_map(|(at, _)| body.view.callee(program, at)?.definition);
+        callees.any(|callee| callee == root || (callee.is_in_main() && graph.share_recursion(callee, root)))
     }
+}
+
+/// For each routine: whether the edges lead from it to one of the goals.
+fn reaching<'a>(
+    count: usize,
+    edges: impl IntoIterator<Item = &'a Edge>,
+    goals: impl Iterator<Item = usize>,
+) -> Vec<bool> {
+    let backwards: Vec<(u32, u32)> = edges.into_iter().map(|edge| (edge.to as u32, edge.from as u32)).collect();
+    Digraph::new(count, &backwards)
+        .search(goals.map(|goal| goal as u32), |_, _| true)
+        .iter()
+        .map(Option::is_some)
+        .collect()
 }
 
 /// Whether the tail chain that starts with this call may reach unknown code or `root`.
