@@ -46,6 +46,7 @@ reasons! {
     kept {
         OnTailCycle: "the call is on a cycle of tail calls, which must run in constant stack",
         UnprefixedCycle: "another call here is on a tail cycle with no prefix, and needs the method to be optimised at once",
+        MayBreakJump: "a tail cycle with no prefix needs the JIT to make a jump, which newly inlined code could prevent",
         Recursive: "the method is recursive, and each level would use more stack",
         WalksArgument: "the callee may walk along an argument, whose start a waiting frame would keep alive",
         WaitsForWalk: "another call here walks along a value, whose start the frame would keep alive if not optimised at once",

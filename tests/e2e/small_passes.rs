@@ -14,7 +14,7 @@ fn program() -> Result<Program> {
 
 fn woven_by(pass: Pass) -> Result<Woven> {
     let woven = weave(&program()?, &["--passes", pass.name(), "--exclude", "*.excluded"])?;
-    woven.same_output(&[])?;
+    woven.verify_run(&[])?;
     Ok(woven)
 }
 
@@ -40,6 +40,7 @@ fn invoke_fast_is_written_out_where_it_is_repeated() -> Result<()> {
         ("Invokes::ping", &[RepeatedCall]),
         ("Invokes::onlyOnce", &[]),
         ("Invokes::waiting", &[Recursive]),
+        ("Invokes::jumpsOdd", &[MayBreakJump]),
         ("Invokes::branching", &[UnsupportedShape]),
         ("Invokes::lengthy", &[OverBudget]),
         ("Invokes::passesResultOn", &[WalksArgument]),

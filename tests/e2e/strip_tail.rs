@@ -38,6 +38,7 @@ fn expect(woven: &Woven, expected: &[(&str, &[Reason])]) {
 fn every_case_still_fits_a_small_stack_and_heap() -> Result<()> {
     let run = |program: &Program| testkit::run(program.command().env("DOTNET_GCHeapHardLimit", HEAP_LIMIT))?.success();
     let woven = stripped(&program()?, &[])?;
+    woven.verify_run(&[])?;
     let expected = run(&woven.before)?;
     assert_eq!(run(&woven.after)?, expected);
     rewrite(&woven.after.dir().join("Library.dll"), &["--passes", "strip-tail"])?;
@@ -53,6 +54,7 @@ fn a_prefix_goes_only_where_every_rule_allows() -> Result<()> {
         ("Rules::noWayIn", &[TailChainEnds, WalksArgument]),
         ("Rules::hasWayIn", &[OnTailCycle]),
         ("Rules::byrefEven", &[UnprefixedCycle]),
+        ("Rules::inlinedIntoCycle", &[MayBreakJump]),
         ("Rules::recursive", &[Recursive]),
         ("Rules::walksStream", &[WalksArgument]),
         ("Rules::peeksAtStream", &[TailChainEnds]),
@@ -119,6 +121,10 @@ fn wrappers_are_inlined_where_that_keeps_the_bounds() -> Result<()> {
         ("Wrappers::needsNullCheck", &[UnsupportedShape]),
         ("Wrappers::wouldHold", &[WalksArgument]),
         ("Wrappers::inRecursion", &[Recursive]),
+        ("Wrappers::callsAnnounced", &[RunsTypeInitializer]),
+        ("Wrappers::callsTooOften", &[&[OverBudget], &[WrapperInlined; 16][..]].concat()),
+        ("Wrappers::endsInWrapper", &[OnTailCycle]),
+        ("Wrappers::needsJump", &[OnTailCycle, MayBreakJump]),
     ];
     expect(&stripped(&program()?, &[])?, expected);
     Ok(())

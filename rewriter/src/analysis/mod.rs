@@ -8,6 +8,7 @@ mod dispatch;
 pub(crate) mod flow;
 pub(crate) mod functions;
 pub(crate) mod graph;
+pub(crate) mod jumps;
 pub(crate) mod layout;
 pub(crate) mod opt_out;
 mod origins;

@@ -32,6 +32,7 @@ use crate::analysis::calls::{Call, Target};
 use crate::analysis::flow::{Flow, in_loops, is_before_return};
 use crate::analysis::functions::{FunctionCall, arity_of, function_call};
 use crate::analysis::graph::CallGraph;
+use crate::analysis::jumps::needs_jumps;
 use crate::analysis::walks::may_be_walked;
 use crate::error::Result;
 use crate::il::{Label, Op, Splice};
@@ -202,6 +203,8 @@ impl Judge<'_> {
             Some(Reason::OptedOut)
         } else if self.context.options.tail_policy == TailPolicy::Strict {
             Some(Reason::StrictPolicy)
+        } else if needs_jumps(self.context.program, self.graph, method) {
+            Some(Reason::MayBreakJump)
         } else {
             self.graph.waits_in_recursion(method).then_some(Reason::Recursive)
         }

@@ -19,13 +19,13 @@
 //! The caller's frame waited for the final callee before, and the wrapper's was gone by then, so the number of frames
 //! is the same without the prefix. What remains to protect: the replaced call is on no tail cycle; the caller's frame,
 //! which may grow, does not wait during a resolved recursion; and no new slot could hold the start of a walk,
-//! unless the caller holds a `tail.`, and so is optimised at once.
+//! unless the caller holds a `tail.`, and so is optimised at once. Nothing is inlined where `analysis::jumps` forbids.
 //! A `callvirt` keeps its null check because the wrapper must start by loading a field of `this`.
 
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::Context;
 use super::findings::{Finding, Site};
@@ -33,6 +33,7 @@ use crate::analysis::calls::{Call, Target};
 use crate::analysis::copying::{check_copyable, runs_initializer};
 use crate::analysis::flow::{Flow, Variable};
 use crate::analysis::graph::CallGraph;
+use crate::analysis::jumps::compiled_with_jumps;
 use crate::analysis::walks::may_be_walked;
 use crate::error::Result;
 use crate::il::{Op, RawBody, Splice};
@@ -47,7 +48,12 @@ const MAX_SITES: usize = 16;
 pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let graph = context.graph()?;
     let wrappers = find_wrappers(context, &graph)?;
-    let judge = Judge { context, graph: &graph, wrappers: &wrappers };
+    if wrappers.is_empty() {
+        return Ok(());
+    }
+    graph.prepare(context.program);
+    let with_jumps = compiled_with_jumps(context.program, &graph);
+    let judge = Judge { context, graph: &graph, wrappers: &wrappers, with_jumps };
     let methods = graph.callers(|call| judge.wrapper_of(call).is_some());
     let plans: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
 
@@ -173,6 +179,7 @@ struct Judge<'a> {
     context: &'a Context<'a>,
     graph: &'a CallGraph,
     wrappers: &'a FxHashMap<MethodId, Wrapper>,
+    with_jumps: FxHashSet<MethodId>,
 }
 
 impl Judge<'_> {
@@ -214,6 +221,8 @@ impl Judge<'_> {
             Some(Reason::OptedOut)
         } else if self.graph.waits_in_recursion(method) {
             Some(Reason::Recursive)
+        } else if self.with_jumps.contains(&method) {
+            Some(Reason::MayBreakJump)
         } else {
             (is_strict && self.graph.reaches_unknown(self.context.program, method)).then_some(Reason::StrictPolicy)
         }

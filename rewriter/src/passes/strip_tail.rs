@@ -7,8 +7,9 @@
 //!
 //! A prefix goes when its call is on no cycle of tail edges, its method is on no resolved recursion, and the callee's
 //! tail chain walks none of its arguments. A method keeps all its prefixes if it must stay optimised at once: it has an
-//! unprefixed call on a tail cycle, or waits for a walk. The strict policy adds that nothing the method calls can run
-//! unknown code. `analysis::dispatch` and `analysis::receivers` say which virtual calls count as resolved.
+//! unprefixed call on a tail cycle, or waits for a walk. So does one that the JIT might inline beside such an
+//! unprefixed call. The strict policy adds that nothing the method calls can run unknown code. `analysis::dispatch` and
+//! `analysis::receivers` say which virtual calls count as resolved.
 //!
 //! One prefix may go from a recursive method: that of a call which leaves the recursion, and which would use the helper
 //! only because captures became its arguments. It adds no frame to a level, and the method stays optimised at once.
@@ -18,11 +19,13 @@
 use std::cell::LazyCell;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::context::Context;
 use super::findings::{Finding, Site};
 use crate::analysis::calls::{Call, Target};
 use crate::analysis::graph::CallGraph;
+use crate::analysis::jumps::compiled_with_jumps;
 use crate::analysis::walks::Walks;
 use crate::error::Result;
 use crate::il::{self, EncodedBody, Op, Splice};
@@ -32,7 +35,8 @@ use crate::{Pass, Reason, TailPolicy};
 pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let graph = context.graph()?;
     graph.prepare(context.program);
-    let judge = Judge { context, graph: &graph, walks: Walks::new(context.program, &graph) };
+    let with_jumps = compiled_with_jumps(context.program, &graph);
+    let judge = Judge { context, graph: &graph, with_jumps, walks: Walks::new(context.program, &graph) };
     let methods = graph.callers(|call| call.is_prefixed);
     let verdicts: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
 
@@ -78,6 +82,7 @@ fn without_prefixes(program: &Program, method: MethodId, calls: &[usize]) -> Res
 struct Judge<'a> {
     context: &'a Context<'a>,
     graph: &'a CallGraph,
+    with_jumps: FxHashSet<MethodId>,
     walks: Walks<'a>,
 }
 
@@ -120,6 +125,8 @@ impl Judge<'_> {
             Reason::Recursive
         } else if self.walks.walks_argument(method, call) {
             unless_unseen(Reason::WalksArgument)
+        } else if self.with_jumps.contains(&method) {
+            Reason::MayBreakJump
         } else if self.context.options.tail_policy == TailPolicy::Strict && graph.reaches_unknown(program, method) {
             unless_unseen(Reason::MayReenter)
         } else {

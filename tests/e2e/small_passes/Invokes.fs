@@ -53,6 +53,13 @@ let onlyOnce (step: int -> int -> int) = step 1 2 + 1
 let rec waiting (step: int -> int -> int) (depth: int) =
     if depth = 0 then 0 else step depth 1 + waiting step (depth - 1)
 
+/// The byref leaves the recursive calls without a prefix.
+let rec jumpsOdd (step: int -> int -> int) (left: byref<int>) = if left = 0 then step 0 0 else jumpsEven step &left
+
+and jumpsEven (step: int -> int -> int) (left: byref<int>) =
+    left <- step left 1
+    if left = 0 then step 0 0 else jumpsOdd step &left
+
 [<NoCompilerInlining>]
 let branching (step: int -> int -> int) =
     let mutable total = 0

@@ -17,6 +17,9 @@ let rec lastOf (previous: int) (items: int list) =
 [<NoCompilerInlining>]
 let leaf (value: int) = value + 1
 
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let increment (value: byref<int>) = value <- value + 1
+
 [<NoCompilerInlining>]
 let peek (Cell(payload, _)) = payload.Length
 

@@ -1,6 +1,7 @@
 /// One case for each reason to strip a prefix or to keep it.
 module Rules
 
+open System.Runtime.CompilerServices
 open Library
 
 let mutable stored: int -> int = id
@@ -27,6 +28,19 @@ let hasWayIn (value: int) = toStored value
 /// The calls with a byref get no prefix, and are jumps only because the other call has one.
 let rec byrefEven (total: byref<int>) (left: int) = if left = 0 then leaf total else byrefOdd &total (left - 1)
 and byrefOdd (total: byref<int>) (left: int) = if left = 0 then leaf -total else byrefEven &total (left - 1)
+
+/// Without its prefix the JIT would inline it below, where the address of its local would rule out the jumps.
+[<MethodImpl(MethodImplOptions.AggressiveInlining); NoCompilerInlining>]
+let inlinedIntoCycle (value: int) =
+    let mutable copy = value
+    increment &copy
+    leaf copy
+
+let rec jumpsEven (total: byref<int>) (left: int) =
+    total <- inlinedIntoCycle total
+    if left = 0 then leaf total else jumpsOdd &total (left - 1)
+
+and jumpsOdd (total: byref<int>) (left: int) = if left = 0 then leaf -total else jumpsEven &total (left - 1)
 
 let rec recursive (depth: int) = if depth = 0 then leaf 0 else 1 + recursive (depth - 1)
 
@@ -58,7 +72,7 @@ let cases: (string * (unit -> int)) list =
       "byref",
       (fun () ->
           let mutable total = 5
-          byrefEven &total 1_000_000)
+          byrefEven &total 1_000_000 + jumpsEven &total 1_000_000)
       "looks", (fun () -> peeksAtStream (endless ()) + walksList [ 1; 2 ] + waitsForPeek (endless ()))
       "walks", (fun () -> walksStream (endless ()))
       "waits", (fun () -> waitsForWalk (endless ()))

@@ -53,6 +53,31 @@ let wouldHold (walk: Stream -> int) = feed walk (endless ()) + 1
 
 let rec inRecursion (stage: Stage) (depth: int) = if depth = 0 then 0 else stage.Run depth + inRecursion stage (depth - 1)
 
+type Announced() =
+    static do leaf 0 |> ignore
+
+    [<NoCompilerInlining>]
+    static member Apply(next: int -> int, value: int) = next value
+
+[<NoCompilerInlining>]
+let callsAnnounced (next: int -> int) = Announced.Apply(next, 1) + 1
+
+let inline fourTimes (stage: Stage) = stage.Run 1 + stage.Run 2 + stage.Run 3 + stage.Run 4
+
+[<NoCompilerInlining>]
+let callsTooOften (stage: Stage) = fourTimes stage + fourTimes stage + fourTimes stage + fourTimes stage + stage.Run 5
+
+[<NoCompilerInlining>]
+let applyToRef (next: int -> int) (value: byref<int>) = next value
+
+/// The byref leaves its call without a prefix, on a cycle through `next`.
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let endsInWrapper (next: int -> int) (value: byref<int>) = applyToRef next &value
+
+[<NoCompilerInlining>]
+let needsJump (next: int -> int) (value: byref<int>) =
+    if apply next value > 0 then endsInWrapper next &value else next 0
+
 let orNull (work: unit -> int) = try work () with :? NullReferenceException -> -1
 
 let cases: (string * (unit -> int)) list =
