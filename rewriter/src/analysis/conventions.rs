@@ -141,6 +141,7 @@ mod tests {
         Layout {
             size: words * WORD,
             parts: (0..words).map(|word| Part { offset: word * WORD, size: WORD, is_float }).collect(),
+            may_hold_reference: false,
         }
     }
 

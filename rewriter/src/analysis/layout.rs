@@ -9,19 +9,20 @@ const MAX_PARTS: usize = 256;
 const MAX_DEPTH: u32 = 12;
 
 /// Structs of the base class library whose layout is the same on every runtime: reference assemblies do not give it.
-const WELL_KNOWN: &[(&str, &str, &[u32])] = &[
-    ("System", "DateTime", &[8]),
-    ("System", "TimeSpan", &[8]),
-    ("System", "Decimal", &[4, 4, 8]),
-    ("System", "Guid", &[4, 4, 4, 4]),
-    ("System", "DateTimeOffset", &[8, 8]),
-    ("System", "Span`1", &[8, 4]),
-    ("System", "ReadOnlySpan`1", &[8, 4]),
-    ("System", "Memory`1", &[8, 4, 4]),
-    ("System", "ReadOnlyMemory`1", &[8, 4, 4]),
-    ("System", "ArraySegment`1", &[8, 4, 4]),
-    ("System.Threading", "CancellationToken", &[8]),
-    ("System.Collections.Immutable", "ImmutableArray`1", &[8]),
+/// The flag says whether one holds a reference.
+const WELL_KNOWN: &[(&str, &str, &[u32], bool)] = &[
+    ("System", "DateTime", &[8], false),
+    ("System", "TimeSpan", &[8], false),
+    ("System", "Decimal", &[4, 4, 8], false),
+    ("System", "Guid", &[4, 4, 4, 4], false),
+    ("System", "DateTimeOffset", &[8, 8], false),
+    ("System", "Span`1", &[8, 4], true),
+    ("System", "ReadOnlySpan`1", &[8, 4], true),
+    ("System", "Memory`1", &[8, 4, 4], true),
+    ("System", "ReadOnlyMemory`1", &[8, 4, 4], true),
+    ("System", "ArraySegment`1", &[8, 4, 4], true),
+    ("System.Threading", "CancellationToken", &[8], true),
+    ("System.Collections.Immutable", "ImmutableArray`1", &[8], true),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +37,7 @@ pub(crate) struct Layout {
     pub size: u32,
     /// The scalars in it, in order.
     pub parts: Vec<Part>,
+    pub may_hold_reference: bool,
 }
 
 impl Layout {
@@ -47,7 +49,7 @@ impl Layout {
     }
 
     pub fn scalar(size: u32, is_float: bool) -> Self {
-        Self { size, parts: vec![Part { offset: 0, size, is_float }] }
+        Self { size, parts: vec![Part { offset: 0, size, is_float }], may_hold_reference: false }
     }
 
     fn nested(program: &Program, value: &Type, depth: u32, budget: &mut usize) -> Option<Self> {
@@ -59,10 +61,13 @@ impl Layout {
             Type::Primitive(Char | Int16 | UInt16) => return Some(Self::scalar(2, false)),
             Type::Primitive(Int32 | UInt32) => return Some(Self::scalar(4, false)),
             Type::Primitive(Single) => return Some(Self::scalar(4, true)),
+            Type::Primitive(Int64 | UInt64 | IntPtr | UIntPtr) | Type::Pointer(_) | Type::FunctionPointer(_) => {
+                return Some(Self::scalar(WORD, false));
+            }
             Type::Primitive(Double) => return Some(Self::scalar(8, true)),
             Type::Primitive(TypedReference) => return None,
             named @ Type::Named { name, arguments, .. } if named.is_reference() != Some(true) => (name, arguments),
-            _ => return Some(Self::scalar(WORD, false)),
+            _ => return Some(Self { may_hold_reference: true, ..Self::scalar(WORD, false) }),
         };
         let fields: Vec<Type> = match name {
             TypeName::Defined(id) => {
@@ -88,8 +93,10 @@ impl Layout {
                 }
                 ("System.Collections.Generic", [name]) if name == "KeyValuePair`2" => arguments.to_vec(),
                 (namespace, [name]) => {
-                    let (.., sizes) = WELL_KNOWN.iter().find(|known| (known.0, known.1) == (namespace, name))?;
-                    return Some(Self::in_sequence(sizes.iter().map(|&size| Self::scalar(size, false))));
+                    let &(.., sizes, may_hold_reference) =
+                        WELL_KNOWN.iter().find(|known| (known.0, known.1) == (namespace, name))?;
+                    let parts = sizes.iter().map(|&size| Self::scalar(size, false));
+                    return Some(Self { may_hold_reference, ..Self::in_sequence(parts) });
                 }
                 _ => return None,
             },
@@ -112,6 +119,7 @@ impl Layout {
             let start = whole.size.next_multiple_of(field.alignment());
             whole.parts.extend(field.parts.iter().map(|part| Part { offset: start + part.offset, ..*part }));
             whole.size = start + field.size;
+            whole.may_hold_reference |= field.may_hold_reference;
         }
         whole.size = whole.size.next_multiple_of(whole.alignment());
         whole

@@ -6,6 +6,7 @@ pub(crate) mod conventions;
 pub(crate) mod copying;
 mod dispatch;
 pub(crate) mod flow;
+pub(crate) mod frames;
 pub(crate) mod functions;
 pub(crate) mod graph;
 pub(crate) mod jumps;

@@ -1,0 +1,109 @@
+//! Turns a cycle of `tail.` calls between known methods into one method with a loop.
+//!
+//! ```text
+//! even(n): ..; tail. call odd; ret        even(n): ldarg n; ldc.i4 0; call Invoke; ret
+//! odd(n):  ..; tail. call even; ret   =>  odd(n):  ldarg n; ldc.i4 1; call Invoke; ret
+//!                                         Invoke(n, entry): ldarg entry; switch (EVEN, ODD)
+//!                                                           EVEN: ..; starg n; br ODD
+//!                                                           ODD:  ..; starg n; br EVEN
+//! ```
+//!
+//! A cycle is fused whole or not at all. Its members must be copyable, and none may wait on a recursion, where the
+//! larger frame would be paid at each level.
+//!
+//! **The loop** is the only method of a new static class. It is `NoInlining` and `AggressiveOptimization`, so it is
+//! compiled as a method with `tail.` is. Its generic parameters are the first member's, those of the class and then
+//! those of the method; every other member's are a permutation of them. Its parameters are *slots* and then an `int32`.
+//! Each argument of a member, `this` included, has a slot of its type, which other members may use too. Its locals are
+//! those of each member in turn, and start as zero. Its code is `ldarg entry; switch` to the head of each member, and
+//! then for each member in order:
+//!
+//! 1. The head, which zeroes the member's locals that may be read before they are written.
+//! 2. The member's code and regions, with variables renumbered. Its own branches to its start go past the head.
+//!
+//! In that code, each `tail. call member; ret` has become:
+//!
+//! 1. For each argument from the last: `starg slot`, or `pop` if the value is `ldarg` of that same slot and the member
+//!    never assigns it.
+//! 2. For `callvirt`, the null check: `ldarg slot-of-this; call Object::GetType; pop`.
+//! 3. Zeroing of what may hold a reference, among the caller's slots that the callee lacks and the caller's locals.
+//! 4. `br` to the callee's head. The `ret` stays only if something branches to it.
+//!
+//! Zeroing is `ldnull; st`, for an address `ldc.i4 0; conv.u; st`, and otherwise `ldloca` or `ldarga` and `initobj`.
+//!
+//! **An entry** is the member's new body. For each slot it has `ldarg`, or `ldloc` of a local that stays zero; then
+//! `ldc.i4 index; call Invoke; ret`. The call has `tail.` if a tail call that leaves the loop can come back, or the
+//! loop walks one of the member's arguments.
+//!
+//! Nothing branches to the `switch`: the JIT of .NET 9.0.4 crashes if a method starts with a loop on a state variable.
+
+mod cycle;
+mod emit;
+mod judge;
+mod variables;
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::context::Context;
+use super::findings::{Finding, Site};
+use crate::analysis::components::Digraph;
+use crate::analysis::graph::CallGraph;
+use crate::analysis::walks::Walks;
+use crate::error::Result;
+use crate::model::MethodId;
+use crate::{Pass, Reason};
+use judge::{Declined, Judge};
+
+/// How many of the other members a decision names.
+const MAX_RELATED: usize = 8;
+
+pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
+    let graph = context.graph()?;
+    let cycles = cycles(&graph);
+    if cycles.is_empty() {
+        return Ok(());
+    }
+    graph.prepare(context.program);
+    let judge = Judge { context, graph: &graph, walks: Walks::new(context.program, &graph) };
+    let verdicts: Vec<_> = cycles.par_iter().map(|members| judge.plan(members)).collect();
+
+    for (members, verdict) in cycles.iter().zip(verdicts) {
+        let findings = |reason| {
+            members.iter().map(move |&member| {
+                let others = members.iter().filter(|&&other| other != member).take(MAX_RELATED);
+                Finding::new(reason, Site::Method(member)).with(others.copied().map(Site::Method))
+            })
+        };
+        match verdict {
+            Err(Declined::Failed(error)) => return Err(error),
+            Err(Declined::Because(reason)) => {
+                findings(reason).for_each(|finding| context.keep(Pass::FuseTailLoops, finding));
+            }
+            Ok(plan) => {
+                if context.begin_edit(findings(Reason::CycleBecameLoop).map(|finding| (Pass::FuseTailLoops, finding))) {
+                    context.rely_on(graph.modules_read());
+                    emit::store(context, &plan)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The sets of two or more methods that reach each other by prefixed calls, each in the order of their rows.
+fn cycles(graph: &CallGraph) -> Vec<Vec<MethodId>> {
+    let callers = graph.callers(|call| cycle::direct_callee(call).is_some());
+    let mut edges = Vec::new();
+    for (&caller, node) in callers.iter().zip(0..) {
+        let callees = graph.calls(caller).iter().filter_map(cycle::direct_callee);
+        edges.extend(callees.filter_map(|callee| Some((node, callers.binary_search(&callee).ok()? as u32))));
+    }
+    let components = Digraph::new(callers.len(), &edges).components();
+    let mut cycles = BTreeMap::<u32, Vec<MethodId>>::new();
+    for (&caller, node) in callers.iter().zip(0..).filter(|&(_, node)| components.on_cycle(node)) {
+        cycles.entry(components.root(node)).or_default().push(caller);
+    }
+    cycles.into_values().filter(|members| members.len() > 1).collect()
+}
