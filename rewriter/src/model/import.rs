@@ -45,16 +45,26 @@ impl Program {
             Ref::String(ModuleId::MAIN, offset) => Ok(Token::user_string(*offset)),
             Ref::String(module, offset) => {
                 let entry = self.metadata(*module).heaps.user_string(*offset).unwrap_or_default().to_vec();
-                let offset = self.main.module.metadata.heaps.add_user_string(&entry);
-                (offset <= Token::MAX_ROW)
-                    .then_some(Token::user_string(offset))
-                    .ok_or_else(|| Error::refused("has no room for another string literal"))
+                self.add_user_string(&entry).map(Token::user_string)
             }
             Ref::Signature(signature) => {
                 let blob = Writer::new(self).method(signature)?;
                 Ok(self.row_with(Table::StandAloneSig, (0, "", &blob)))
             }
         }
+    }
+
+    /// An operand for `ldstr`. The text is printable ASCII without `'` or `-`, which an entry would have to flag.
+    pub fn add_string_literal(&mut self, text: &str) -> Result<Ref> {
+        let entry: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).chain([0]).collect();
+        Ok(Ref::String(ModuleId::MAIN, self.add_user_string(&entry)?))
+    }
+
+    fn add_user_string(&mut self, entry: &[u8]) -> Result<u32> {
+        let offset = self.main.module.metadata.heaps.add_user_string(entry);
+        (offset <= Token::MAX_ROW)
+            .then_some(offset)
+            .ok_or_else(|| Error::refused("has no room for another string literal"))
     }
 
     pub(super) fn import_locals(&mut self, locals: &[Type]) -> Result<Token> {

@@ -170,6 +170,17 @@ impl Program {
         Some(self.named_type(name, storage, Types::default()))
     }
 
+    /// A class that is in the core library, except where that is `System.Runtime`: then it is in `home`, which has the
+    /// same version only since .NET 5.
+    pub fn library_class(&self, home: &str, namespace: &str, name: &str) -> Option<Type> {
+        let mut external = self.system_type(namespace, name)?;
+        if external.assembly.name == "System.Runtime" {
+            let beside = AssemblyName { name: home.to_owned(), ..AssemblyName::clone(&external.assembly) };
+            external.assembly = (beside.version[0] >= 5).then(|| Arc::new(beside))?;
+        }
+        Some(self.named_type(TypeName::External(Arc::new(external)), Storage::Class, Types::default()))
+    }
+
     /// A MethodDef, MemberRef or MethodSpec.
     pub fn resolve_method(&self, module: ModuleId, token: Token) -> Result<&Arc<MethodRef>> {
         let indexed = self.indexed(module);
