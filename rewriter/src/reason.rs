@@ -66,6 +66,8 @@ reasons! {
         OutOfReach: "the copy could not reach all that the method names",
         OverBudget: "the copied code would be too large or too deep",
         AlreadyAJump: "the runtime already makes these tail calls jumps",
+        LayoutUnknown: "the size of a struct that is passed is not known",
+        NoThreadData: "the target's base class library lacks the thread data that the stack budget is kept in",
         UnsupportedShape: "the code has a shape that the pass does not rewrite",
         StrictPolicy: "the strict policy allows no extra frame here",
         OptedOut: "it is excluded, or marked DoNotWeave or NoOptimization",

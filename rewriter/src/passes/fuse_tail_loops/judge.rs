@@ -99,10 +99,10 @@ impl Judge<'_> {
         let program = &*self.context.program;
         let shapes =
             cycle.members.iter().map(|member| CallShape::of(program, &program.self_reference(member.id).ok()?));
-        let shapes: Vec<CallShape> = shapes.collect::<Option<_>>().ok_or(Reason::UnsupportedShape)?;
+        let shapes: Vec<CallShape> = shapes.collect::<Option<_>>().ok_or(Reason::LayoutUnknown)?;
         let is_generic = !cycle.generic_parameters.is_empty();
         let fused = CallShape::new(program, &emit::loop_parameters(cycle), &cycle.result, is_generic);
-        let fused = fused.ok_or(Reason::UnsupportedShape)?;
+        let fused = fused.ok_or(Reason::LayoutUnknown)?;
         let loses = |convention: &Convention| {
             let used_helper = cycle.members.iter().zip(&shapes).any(|(member, shape)| {
                 member.jumps.iter().any(|jump| convention.uses_helper(shape, &shapes[jump.callee]))

@@ -127,15 +127,14 @@ impl Judge<'_> {
         if self.context.is_opted_out(method) {
             return Err(Reason::OptedOut);
         }
-        let callee = program.resolve_method(ModuleId::MAIN, call.token).ok();
-        let callee = callee.and_then(|callee| CallShape::of(program, callee));
-        let (caller, callee) = caller.zip(callee).ok_or(Reason::UnsupportedShape)?;
+        let callee = program.resolve_method(ModuleId::MAIN, call.token).map_err(|_| Reason::UnsupportedShape)?;
+        let (caller, callee) = caller.zip(CallShape::of(program, callee)).ok_or(Reason::LayoutUnknown)?;
         if !self.context.conventions.iter().all(|convention| convention.uses_helper(caller, &callee)) {
             Err(Reason::AlreadyAJump)
         } else if self.context.options.tail_policy == TailPolicy::Strict {
             Err(Reason::StrictPolicy)
         } else if !self.has_library {
-            Err(Reason::OutOfReach)
+            Err(Reason::NoThreadData)
         } else {
             check_may_grow(program, self.graph, method)
         }
