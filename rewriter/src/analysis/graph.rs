@@ -16,6 +16,7 @@ use super::dispatch::Hierarchy;
 use super::receivers::Receivers;
 use crate::error::Result;
 use crate::metadata::Table;
+use crate::metadata::flags::ImplFlags;
 use crate::model::{MethodId, ModuleId, Primitive, Program, Type};
 
 const UNKNOWN: u32 = 0;
@@ -148,6 +149,12 @@ impl CallGraph {
 
     pub fn calls(&self, id: MethodId) -> &[Call] {
         &self.facts(id).calls
+    }
+
+    /// Whether the method skips tiering, so that its frame never holds a value past its last use.
+    pub fn is_optimised_at_once(&self, program: &Program, id: MethodId) -> bool {
+        self.calls(id).iter().any(|call| call.is_prefixed)
+            || program.impl_flags(id).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION)
     }
 
     /// The methods of the main module that make a call which `test` accepts.

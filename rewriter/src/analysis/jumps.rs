@@ -13,17 +13,16 @@ use crate::model::{MethodId, ModuleId, Program};
 /// The largest body that the JIT inlines unasked, when it has no profile.
 const MAX_INLINED_BYTES: usize = 128;
 
-/// Whether the method has an unprefixed call on a tail cycle, and either holds a prefix or that cycle is all known.
+/// Whether the method has an unprefixed call on a tail cycle, and either is optimised at once or that cycle is all known.
 pub(crate) fn needs_jumps(program: &Program, graph: &CallGraph, method: MethodId) -> bool {
-    let calls = graph.calls(method);
     let is_on_cycle = |call: &Call| {
-        if calls.iter().any(|call| call.is_prefixed) {
+        if graph.is_optimised_at_once(program, method) {
             graph.is_on_tail_cycle(program, method, call)
         } else {
             call.target.methods().iter().any(|&callee| graph.share_known_tail_cycle(method, callee))
         }
     };
-    calls.iter().filter(|call| call.is_tail_edge && !call.is_prefixed).any(is_on_cycle)
+    graph.calls(method).iter().filter(|call| call.is_tail_edge && !call.is_prefixed).any(is_on_cycle)
 }
 
 /// The methods that need jumps, and those that the JIT might inline into them if they had no prefix.

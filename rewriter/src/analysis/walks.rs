@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::calls::{Call, Calls, Target};
+use super::calls::{Call, Target};
 use super::flow::{Flow, Variable, in_loops};
 use super::functions::is_fsharp_list;
 use super::graph::CallGraph;
@@ -133,12 +133,11 @@ impl<'a> Walks<'a> {
         self.finds_walk(pending)
     }
 
-    /// A callee with neither a loop nor a prefix holds its arguments itself, until it is optimised.
+    /// Any other callee starts unoptimised and stays so during the call, and holds its arguments itself.
     fn may_await_steps(&self, call: &Call) -> bool {
-        let lets_go = |facts: &Calls| facts.has_loop || facts.calls.iter().any(|call| call.is_prefixed);
-        !call.is_prefixed
-            && call.op != Op::Newobj
-            && call.target.methods().iter().any(|&callee| lets_go(self.graph.facts(callee)))
+        let lets_go =
+            |&id: &MethodId| self.graph.facts(id).has_loop || self.graph.is_optimised_at_once(self.program, id);
+        !call.is_prefixed && call.op != Op::Newobj && call.target.methods().iter().any(lets_go)
     }
 
     fn finds_walk(&self, mut pending: Vec<Visit>) -> bool {
@@ -211,7 +210,7 @@ impl<'a> Walks<'a> {
         let facts = self.graph.facts(method);
         let tail_calls = || facts.calls.iter().filter(|call| call.is_tail_edge && call.target != Target::ChainEnd);
         let mut summary = Summary::default();
-        let is_optimised_at_once = facts.calls.iter().any(|call| call.is_prefixed);
+        let is_optimised_at_once = self.graph.is_optimised_at_once(self.program, method);
         let awaited = || facts.calls.iter().filter(|call| is_optimised_at_once && self.may_await_steps(call));
         if !facts.has_loop && tail_calls().chain(awaited()).next().is_none() {
             return Some(summary);

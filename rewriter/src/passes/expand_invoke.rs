@@ -171,7 +171,7 @@ impl Judge<'_> {
 
         let Some(code) = program.code(method)? else { return Ok(None) };
         let (flow, labelled) = (Flow::of_code(&code).ok(), code.labelled());
-        let is_optimised_at_once = code.contains(Op::Tail);
+        let is_optimised_at_once = self.graph.is_optimised_at_once(program, method);
         let (mut taken_until, mut expanded) = (0, 0);
         let judge = |(call, arity)| {
             let arguments = argument_code(&code, &labelled, call, arity)?;

@@ -19,7 +19,7 @@
 //! The caller's frame waited for the final callee before, and the wrapper's was gone by then, so the number of frames
 //! is the same without the prefix. What remains to protect: the replaced call is on no tail cycle; the caller's frame,
 //! which may grow, does not wait during a resolved recursion; and no new slot could hold the start of a walk,
-//! unless the caller holds a `tail.`, and so is optimised at once. Nothing is inlined where `analysis::jumps` forbids.
+//! unless the caller is optimised at once. Nothing is inlined where `analysis::jumps` forbids.
 //! A `callvirt` keeps its null check because the wrapper must start by loading a field of `this`.
 
 use std::collections::BTreeSet;
@@ -191,7 +191,7 @@ impl Judge<'_> {
     fn method(&self, method: MethodId) -> Result<Plan> {
         let program = &*self.context.program;
         let calls = self.graph.calls(method);
-        let is_optimised_at_once = calls.iter().any(|call| call.is_prefixed);
+        let is_optimised_at_once = self.graph.is_optimised_at_once(program, method);
         let objection = self.objection(method);
         let listing = if self.context.options.list_decisions { program.listing(method)? } else { None };
         let (mut declined, mut inlinings, mut resolved) = (Vec::new(), Vec::new(), None);
@@ -234,7 +234,7 @@ struct Caller<'a> {
     method: MethodId,
     code: &'a Code,
     flow: &'a Flow,
-    /// It holds a `tail.`, so its slots let go of a value after its last use.
+    /// Its slots let go of a value after its last use.
     is_optimised_at_once: bool,
 }
 
