@@ -1,6 +1,8 @@
 //! expand-invoke, native-int and merge-returns, on the program under `small_passes/`.
 
-use anyhow::Result;
+use std::process::Command;
+
+use anyhow::{Context, Result};
 use ilweave_rewriter::Pass;
 use ilweave_rewriter::Reason::{self, *};
 use testkit::{Program, Project, Sdk};
@@ -71,6 +73,25 @@ fn native_conversions_become_instructions_that_overflow_alike() -> Result<()> {
     assert_eq!(woven.changed(Pass::NativeInt), 23);
     assert_reasons(&woven, Pass::NativeInt, &[("Natives::otherMember", &[]), ("Natives::excluded", &[OptedOut])]);
     Ok(())
+}
+
+#[test]
+fn native_conversions_work_in_place_and_keep_a_prefix() -> Result<()> {
+    let host = program()?.copy()?;
+    std::fs::remove_file(host.pdb())?;
+    let source = testkit::repository().join("tests/e2e/small_passes/Natives.il");
+    let assembled = testkit::run(Command::new("ilasm").arg(source).arg(format!("-output:{}", host.dll().display())));
+    assembled.context("install Mono's `ilasm` (Debian: mono-devel)")?.success()?;
+
+    let woven = weave(&host, &["--passes", "native-int"])?;
+    let expected: &[(&str, &[Reason])] = &[
+        ("Natives::inPlace", &[PlainConversion; 2]),
+        ("Natives::either", &[PlainConversion]),
+        ("Natives::prefixed", &[UnsupportedShape]),
+    ];
+    assert_reasons(&woven, Pass::NativeInt, expected);
+    assert_eq!(woven.same_output(&[])?, "-5\n2\n");
+    woven.verify().map(drop)
 }
 
 #[test]
