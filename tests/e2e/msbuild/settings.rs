@@ -1,0 +1,114 @@
+//! The properties, and what happens when they change.
+
+use std::fs;
+
+use anyhow::Result;
+use ilweave_rewriter::application::build::Facts;
+use ilweave_rewriter::{Options, Outcome, Pass, Signing, TailPolicy};
+use testkit::Sdk;
+
+use super::LIB;
+use super::workspace::{Hook, Workspace, touched};
+
+const BUILD: &str = "build Lib -c Release --no-restore";
+
+fn restored(project: &str) -> Result<Workspace> {
+    let solution = Workspace::new(Sdk::newest()?, Hook::Init)?;
+    solution.dotnet(&format!("restore {project}"))?;
+    Ok(solution)
+}
+
+#[test]
+fn each_change_of_setting_takes_effect_and_a_failure_stays_one() -> Result<()> {
+    let solution = restored("Lib")?;
+    solution.dotnet("build Lib --no-restore -warnaserror -p:ILWeavePath=missing")?;
+    assert!(!solution.is_woven("Lib/bin/Debug/TFM/Lib.dll")?);
+    solution.require_error(&format!("{BUILD} -p:ILWeavePath=missing"), "ILW001", &["'missing'", "ILWeavePath"])?;
+
+    let settings = "<ILWeavePasses>strip-tail, native-int; merge-returns</ILWeavePasses>
+        <ILWeaveSkip>merge-returns</ILWeaveSkip>
+        <ILWeaveExclude>
+            *.fs;
+            Lib.my st?p
+        </ILWeaveExclude>
+        <ILWeaveTailPolicy>strict</ILWeaveTailPolicy>
+        <ILWeaveTrust>fsharp.core</ILWeaveTrust>
+        <ILWeaveRuntime>win-arm64</ILWeaveRuntime>
+        <ILWeaveBisectLimit>7</ILWeaveBisectLimit>
+        <SignAssembly>";
+    solution.replace("Lib/Lib.fsproj", "<SignAssembly>", settings)?;
+    solution.dotnet(BUILD)?;
+    let mut options = Options::default();
+    options.passes = [Pass::StripTail, Pass::NativeInt].into();
+    options.exclude = vec!["*.fs".into(), "Lib.my st?p".into()];
+    options.tail_policy = TailPolicy::Strict;
+    options.trust = vec!["fsharp.core".into()];
+    options.runtime = Some("win-arm64".into());
+    options.bisect_limit = Some(7);
+    options.signing = Signing::Key(solution.path("my key.snk"));
+    assert_eq!(ilweave_rewriter::rewrite(&solution.path(LIB), None, &options)?.outcome, Outcome::AlreadyWoven);
+
+    for _ in 0..2 {
+        solution.require_error(&format!("{BUILD} -p:ILWeaveKeyFile=lost.snk"), "ILW002", &["lost.snk: cannot read"])?;
+    }
+    solution.dotnet(&format!("{BUILD} -p:ILWeaveEnabled=false"))?;
+    assert!(!solution.is_woven(LIB)?);
+    assert!(!solution.path("Lib/obj/Release/TFM/ilweave/unwoven/Lib.dll").exists());
+    Ok(())
+}
+
+/// Stops short of compiling, which would also need packs that the SDK lacks.
+#[test]
+fn the_platform_and_the_tool_reach_the_inputs_of_the_compilation() -> Result<()> {
+    let solution = restored("Lib")?;
+    let prepare = |flags: &str| -> Result<(String, Vec<u8>)> {
+        let targets = "-t:BuildOnlySettings,_GenerateCompileDependencyCache -p:IntermediateOutputPath=out/";
+        solution.dotnet(&format!("msbuild Lib {targets} -p:Configuration=Release -p:TargetFramework=TFM {flags}"))?;
+        let arguments = String::from_utf8(solution.read("Lib/out/ilweave/compile.rsp")?)?;
+        Ok((arguments, solution.read("Lib/out/Lib.fsproj.CoreCompileInputs.cache")?))
+    };
+    const SKIP: &str = "--skip=guard-tail-calls";
+    let (arguments, hash) = prepare("")?;
+    assert!(!arguments.contains("--runtime") && !arguments.contains(SKIP), "{arguments}");
+    for flag in ["-p:PublishAot=true", "-p:UseMonoRuntime=true", "-p:UsingMicrosoftNETSdkWebAssembly=true"] {
+        let (arguments, other_hash) = prepare(flag)?;
+        assert!(arguments.contains(SKIP) && other_hash != hash, "{flag}: {arguments}");
+    }
+    // dotnet stands in for another version of the tool, since it answers --version too.
+    assert_ne!(prepare("-p:ILWeavePath=dotnet")?.1, hash);
+
+    let flags = "-p:DesignTimeBuild=true -p:SkipCompilerExecution=true -p:ILWeavePath=missing";
+    let written = touched(&solution.path("Lib"), || {
+        solution.dotnet(&format!("msbuild Lib -t:Compile -p:Configuration=Release -p:TargetFramework=TFM {flags}"))
+    })?;
+    assert!(!written.iter().any(|path| path.iter().any(|part| part == "ilweave")), "{written:?}");
+    Ok(())
+}
+
+#[test]
+fn blank_signatures_and_a_key_among_the_flags_are_followed() -> Result<()> {
+    signing_is_followed(Sdk::newest()?)
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_signing_is_followed_with_every_sdk() -> Result<()> {
+    Sdk::under_test()?.into_iter().try_for_each(signing_is_followed)
+}
+
+fn signing_is_followed(sdk: &'static Sdk) -> Result<()> {
+    let solution = Workspace::new(sdk, Hook::Init)?;
+    for property in ["PublicSign", "DelaySign"] {
+        solution.dotnet(&format!("build Lib -c Release -warnaserror -t:Rebuild -p:{property}=true"))?;
+        let woven = Facts::read(&solution.path(LIB))?;
+        assert!(woven.is_woven() && woven.has_key(&solution.path("my key.snk")), "{property} with {sdk}");
+        assert!(!woven.is_fully_signed(), "{property} with {sdk}");
+    }
+
+    fs::rename(solution.path("my key.snk"), solution.path("Lib/other key.snk"))?;
+    let flags = r#"<OtherFlags>--keyfile:"other key.snk" --warnon:1182 --nowarn:1182</OtherFlags>"#;
+    solution.replace("Lib/Lib.fsproj", "<SignAssembly>true</SignAssembly>", flags)?;
+    solution.dotnet(&format!("{BUILD} -p:DebugType=embedded"))?;
+    assert!(solution.is_woven(LIB)? && solution.has_valid_signature(LIB)?);
+    Ok(())
+}
