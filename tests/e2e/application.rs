@@ -10,15 +10,20 @@ use testkit::{Config, Program, Project, Sdk, package};
 use crate::harness;
 use crate::msbuild::workspace::{Hook, Workspace, times, touched};
 
-/// A C# library. Builds with different answers have one name and version.
+/// A library. Builds with different answers have one name and version.
 pub fn base(sdk: &'static Sdk, answer: u32) -> Result<Program> {
-    let source = format!("public static class Base {{ public static int Size(object items) => {answer}; }}");
-    Project::csharp(sdk, "Base").library().source("Base.cs", source).build()
+    let source = format!(
+        "module Base
+open System.Runtime.CompilerServices
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let size (items: int list) = {answer}"
+    );
+    Project::fsharp(sdk, "Base").library().source("Base.fs", source).build()
 }
 
-/// An F# library with a tail call into the first build of `Base`.
+/// A library with a tail call into the first build of `Base`.
 pub fn library(sdk: &'static Sdk) -> Result<Program> {
-    let source = "module Lib\nlet size (items: int list) = Base.Size items";
+    let source = "module Lib\nlet size (items: int list) = Base.size items";
     Project::fsharp(sdk, "Lib").library().source("Lib.fs", source).reference(&base(sdk, 1)?).build()
 }
 
@@ -42,7 +47,7 @@ fn a_folder_is_woven_together_once_and_only_its_fsharp() -> Result<()> {
     assert!(touched(after.dir(), || rewrite(&["-o".as_ref(), copy.path()])?.success())?.is_empty());
     rewrite(&[])?.success()?;
     harness::same_output(&before, &after, &[])?;
-    for (name, expected) in [("Lib.dll", true), ("FSharp.Core.dll", true), ("App.dll", false), ("Base.dll", false)] {
+    for (name, expected) in [("Lib.dll", true), ("FSharp.Core.dll", true), ("App.dll", false), ("Base.dll", true)] {
         assert_eq!(is_woven(after.dir(), name)?, expected, "{name}");
         assert!(fs::read(after.dir().join(name))? == fs::read(copy.path().join(name))?, "{name}");
     }
@@ -63,7 +68,7 @@ fn a_dependency_that_varies_by_platform_is_not_relied_on() -> Result<()> {
     // FSharp.Core is most of the work, and no part of this.
     fs::remove_file(program.dir().join("FSharp.Core.dll"))?;
     let reports = ilweave_rewriter::application::rewrite_directory(program.dir(), None, &Default::default())?;
-    assert_eq!(reports.iter().map(|report| report.relied_on.len()).collect::<Vec<_>>(), [0]);
+    assert_eq!(reports.iter().map(|report| report.relied_on.len()).collect::<Vec<_>>(), [0, 0]);
     Ok(())
 }
 
@@ -95,7 +100,7 @@ fn the_publish_step_leaves_what_it_must_not_weave() -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let output = scratch.path().join("application");
         let mut command = harness::ilweave();
-        command.args(["msbuild", "publish", option]).args([&output, file, &program.dir().join("Base.dll")]);
+        command.args(["msbuild", "publish", option]).args([&output, file]);
         let printed = testkit::run(&mut command)?.success()?;
         assert!(printed.contains(reason) && times(&output)?.is_empty(), "{option}: {printed}");
     }

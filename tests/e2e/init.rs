@@ -55,7 +55,12 @@ fn saved_files() -> Vec<(Vec<u8>, &'static str)> {
         body.replace(['\n', '\t'], "").into(),
         format!("<!-- </Project> -->{}<!-- </Project> -->", body.replace("<Project>", namespace)).into(),
         body.replace("</Project>", "<!-- <Import Project=\"ILWeave.targets\" /> --></Project\n>").into(),
-        declared("iso-8859-1").chars().map(|letter| letter as u8).collect(),
+        declared("iso-8859-1")
+            .replace('é', "&#233;")
+            .replace('\t', "<!-- é -->")
+            .chars()
+            .map(|letter| letter as u8)
+            .collect(),
         wide.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         wide.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         format!("\u{feff}{body}").chars().flat_map(|letter| u32::from(letter).to_le_bytes()).collect(),
@@ -139,7 +144,7 @@ fn undoing_keeps_what_the_user_added_since() -> Result<()> {
 fn a_file_that_cannot_be_used_is_named_and_nothing_is_written() -> Result<()> {
     let cases = [
         (HOOK, "", "is not an MSBuild file"),
-        (HOOK, "<Project>\n<Unclosed></Project>", "2:11"),
+        (HOOK, "<Project>\n<Unclosed></Project>", "line 2: "),
         (HOOK, "<Solution />", "root element"),
         (HOOK, &"<Project>".repeat(100_000), "is not an MSBuild file"),
         (HOOK, "<Project />", "read-only"),

@@ -67,8 +67,8 @@ fn builds_once(solution: &Workspace) -> Result<()> {
     assert!(solution.report("App")?.relied_on.iter().any(|reliance| reliance.name == "Lib"));
 
     let mut written = touched(&solution.path(""), build)?;
-    // The SDK writes these in every build.
-    written.retain(|path| !path.extension().is_some_and(|extension| extension == "Up2Date"));
+    // SDK 10 writes this in every build.
+    written.retain(|path| !path.ends_with("ILLink.Substitutions.xml"));
     assert!(written.is_empty(), "{written:?}");
     Ok(())
 }
@@ -107,11 +107,13 @@ fn follows_a_body(solution: &Workspace) -> Result<()> {
     };
     assert_eq!(reasons()?, [Reason::TailChainEnds]);
     solution.replace("Lib/Lib.fs", ": int = n", ": int = next n")?;
-    let written = touched(&solution.path("Lib/obj/Release/TFM/ref"), || {
-        assert_eq!(solution.dotnet("run --project App -c Release --no-restore")?, "2\n");
-        Ok(())
-    })?;
-    assert!(written.is_empty(), "the reference assembly changed, so the caller would be rebuilt anyway");
+    solution.dotnet("build Lib -c Release -f TFM --no-restore")?;
+    // F# often changes the reference assembly along with a body, which would rebuild the caller without our help.
+    let reference = solution.path("Lib/obj/Release/TFM/ref/Lib.dll");
+    let compiled = solution.path("App/obj/Release/TFM/ilweave/compile.rsp").metadata()?.modified()?;
+    File::options().write(true).open(&reference)?.set_modified(compiled)?;
+    assert_eq!(solution.dotnet("run --project App -c Release --no-restore")?, "2\n");
+    assert_eq!(reference.metadata()?.modified()?, compiled);
     assert_eq!(reasons()?, [Reason::OnTailCycle]);
     Ok(())
 }

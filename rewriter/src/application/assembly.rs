@@ -35,9 +35,11 @@ impl Assembly {
 
     /// `None` for a native file, and for a library that is neither woven nor F#, whose tables are then never decoded.
     pub fn read_if_relevant(path: &Path) -> Result<Option<Self>> {
-        let image = match read_image(path) {
-            Err(error) if error.kind() == ErrorKind::Refused => return Ok(None),
-            image => image?,
+        let bytes = output::read(path)?;
+        let starts_as_image = bytes.starts_with(b"MZ");
+        let image = match Image::parse(bytes) {
+            Err(error) if !starts_as_image || error.kind() == ErrorKind::Refused => return Ok(None),
+            image => image.map_err(|error| error.in_file(path))?,
         };
         let may_be_fsharp = memmem::find(image.metadata(), b"FSharp").is_some();
         let is_relevant =

@@ -4,8 +4,9 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
-use roxmltree::{Document, ParsingOptions};
+use anyhow::{Result, anyhow, bail, ensure};
+use quick_xml::Reader;
+use quick_xml::events::Event;
 
 /// The space records that the file had `<Project />`, so that undoing can bring that back.
 const ADDED_END_TAG: &str = "</Project >";
@@ -16,20 +17,21 @@ pub(super) struct ProjectFile<'a> {
     /// One ASCII character for each unit. The ranges below are in it.
     text: String,
     root: Range<usize>,
-    /// The `Project` attribute and the place of each `Import`.
-    imports: Vec<(String, Range<usize>)>,
+    imports: Vec<Import>,
 }
+
+/// An `Import` element's `Project` attribute, and its place.
+type Import = (String, Range<usize>);
 
 impl<'a> ProjectFile<'a> {
     pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
         let text = as_ascii(bytes);
-        let document = Document::parse_with_options(&text, ParsingOptions { allow_dtd: true, ..Default::default() })?;
-        let root = document.root_element();
-        let is_project = text[root.range()].starts_with("<Project") && root.tag_name().name() == "Project";
-        ensure!(is_project, "its root element is not <Project>");
-        let imports = root.descendants().filter(|node| node.tag_name().name() == "Import");
-        let imports = imports.filter_map(|node| Some((node.attribute("Project")?.to_owned(), node.range()))).collect();
-        Ok(Self { bytes, units: Units::of(bytes), root: root.range(), imports, text })
+        let mut reader = Reader::from_str(&text);
+        let (root, imports) = outline(&mut reader).map_err(|error| {
+            let line = text.bytes().take(reader.buffer_position() as usize).filter(|&byte| byte == b'\n').count() + 1;
+            anyhow!("line {line}: {error}")
+        })?;
+        Ok(Self { bytes, units: Units::of(bytes), root, imports, text })
     }
 
     /// Whether it imports a file of this name, from any folder.
@@ -60,7 +62,8 @@ impl<'a> ProjectFile<'a> {
     /// `None` if there is no such import.
     pub(super) fn without_import(&self, path: &str) -> Option<Vec<u8>> {
         let Range { start, end } = self.imports.iter().find(|(found, _)| found == path)?.1;
-        let is_only_content = self.text[self.root.start..start].find('>') == Some(start - self.root.start - 1);
+        let before = &self.text[self.root.start..start];
+        let is_only_content = before.ends_with('>') && before.rfind('<') == Some(0);
         if is_only_content && self.text[end..].starts_with(ADDED_END_TAG) {
             return Some(self.splice(start - 1..end + ADDED_END_TAG.len(), "/>"));
         }
@@ -79,6 +82,32 @@ impl<'a> ProjectFile<'a> {
         let offset = |position| self.units.mark + position * self.units.width;
         let added: Vec<u8> = ascii.bytes().flat_map(|byte| self.units.encode(byte)).collect();
         [&self.bytes[..offset(range.start)], &added, &self.bytes[offset(range.end)..]].concat()
+    }
+}
+
+/// The place of the root element, and the imports in it.
+fn outline(reader: &mut Reader<&[u8]>) -> Result<(Range<usize>, Vec<Import>)> {
+    let (mut open, mut imports) = (Vec::new(), Vec::new());
+    loop {
+        let start = reader.buffer_position() as usize;
+        let event = reader.read_event()?;
+        if let Event::Start(tag) | Event::Empty(tag) = &event {
+            ensure!(!open.is_empty() || tag.name().0 == b"Project", "the root element is not <Project>");
+            let path = tag.try_get_attribute("Project")?.filter(|_| tag.name().0 == b"Import");
+            open.push((start, path.map(|path| String::from_utf8_lossy(&path.value).into_owned())));
+        }
+        match event {
+            Event::End(_) | Event::Empty(_) => {
+                let Some((start, path)) = open.pop() else { bail!("an end tag has no start") };
+                let place = start..reader.buffer_position() as usize;
+                if open.is_empty() {
+                    return Ok((place, imports));
+                }
+                imports.extend(path.map(|path| (path, place)));
+            }
+            Event::Eof => bail!("the file ends before </Project>"),
+            _ => {}
+        }
     }
 }
 

@@ -34,13 +34,15 @@ impl Workspace {
         let root = this.path("");
         testkit::copy_dir(&testkit::repository().join("tests/e2e/msbuild/solution"), &root)?;
         sdk.pin(&root)?;
+        // Only F# projects find the SDK's FSharp.Core package by themselves.
+        testkit::copy_dir(&sdk.fsharp_dir().join("library-packs"), &this.path("feed"))?;
+        this.replace("nuget.config", "<clear />", r#"<clear /><add key="local" value="feed" />"#)?;
         testkit::run(Command::new(testkit::strong_name_tool()?).arg("-k").arg(this.path("my key.snk")))?.success()?;
         if hook == Hook::Init {
             testkit::run(harness::ilweave().arg("init").arg(&root))?.success()?;
             return Ok(this);
         }
         package::write(&this.path("feed"), &[(package::host(), ILWEAVE.into())], CompressionMethod::Stored)?;
-        this.replace("nuget.config", "<clear />", r#"<clear /><add key="local" value="feed" />"#)?;
         let version = package::VERSION;
         let reference =
             format!(r#"<PackageReference Include="ILWeave.MSBuild" Version="{version}" PrivateAssets="all" />"#);
