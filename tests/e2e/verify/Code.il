@@ -105,6 +105,15 @@
 +   ldarg.1
     call void Types::Feed(class Animal) ret
   }
+  .method static class Animal[] PassesBoundedElements<(Animal) A>(!!A[] a) {
+-   ldnull
++   ldarg.0
+    ret
+  }
+  .method static void IndexesByAnEnum(int32[] a, valuetype [mscorlib]System.TypeCode code) {
++   ldarg.0 ldarg.1 ldelem.i4 pop
+    ret
+  }
 ! il: Types::ForgetsToBox at | found Point where object is expected
   .method static object ForgetsToBox(valuetype Point p) {
     ldarg.0

@@ -1,5 +1,6 @@
 //! Faults planted in what real compilers and ilweave wrote.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -31,13 +32,14 @@ fn flip(bytes: &mut [u8], wanted: &[u8], offset: usize) -> Result<()> {
     Ok(())
 }
 
-/// Turns the prefix of each `tail. call; ret` and `tail. callvirt; ret` into two `nop`s.
-fn strip_every_prefix(bytes: &mut [u8]) -> Result<()> {
+/// The offset of each `tail. call; ret` and `tail. callvirt; ret`.
+fn tail_calls(bytes: &[u8]) -> Vec<usize> {
     let is_tail_call = |code: &[u8]| code[..2] == TAIL_PREFIX && matches!(code[2], 0x28 | 0x6f) && code[7] == 0x2a;
-    let places: Vec<usize> =
-        bytes.windows(8).enumerate().filter(|(_, code)| is_tail_call(code)).map(|it| it.0).collect();
-    ensure!(!places.is_empty(), "there is no prefix to strip");
-    places.into_iter().for_each(|at| bytes[at..at + 2].fill(0));
+    bytes.windows(8).enumerate().filter(|(_, code)| is_tail_call(code)).map(|(at, _)| at).collect()
+}
+
+fn strip_every_prefix(bytes: &mut [u8]) -> Result<()> {
+    tail_calls(bytes).into_iter().for_each(|at| bytes[at..at + TAIL_PREFIX.len()].fill(0));
     Ok(())
 }
 
@@ -60,6 +62,21 @@ fn stripping_every_prefix_breaks_cycles_whatever_the_marker_says() -> Result<()>
     for pattern in ["tail-cycles: -> (unknown code) ->", "record: has changed, but the record does not tell of it"] {
         ensure!(after_weaving.has_failure(pattern), "no {pattern:?} in {:#?}", after_weaving.failures);
     }
+    Ok(())
+}
+
+#[test]
+fn a_guard_whose_budget_never_runs_out_is_found() -> Result<()> {
+    let program = samples::safety(Sdk::newest()?, true)?.build()?;
+    let woven = weave(&program, &["--passes", "guard-tail-calls"])?.after;
+    compare(&program, &woven)?.require_exactly(&[])?;
+    // `ldc.i4 32768; conv.i` becomes 16 MB more.
+    let endless = patched(&woven, |bytes| {
+        while flip(bytes, b"\x20\x00\x80\x00\x00\xd3", 4).is_ok() {}
+        Ok(())
+    })?;
+    let findings = compare(&program, &endless)?;
+    ensure!(findings.has_failure("tail-cycles: -> (unknown code) ->"), "{:#?}", findings.failures);
     Ok(())
 }
 
@@ -87,6 +104,12 @@ fn the_record_is_checked_and_not_believed() -> Result<()> {
     let edits = b"\x01\x0astrip-tail\x00";
     let other_method = patched(&woven, |bytes| flip(bytes, edits, edits.len() + 2))?;
     assert!(compare(&program, &other_method)?.has_failure("record: has changed, but the record does not tell of it"));
+
+    let other_callees = patched(&program, |bytes| {
+        tail_calls(bytes).into_iter().for_each(|at| bytes[at + 3] ^= 1);
+        Ok(())
+    })?;
+    assert!(compare(&other_callees, &woven)?.has_failure("record: which none of its recorded origins does"));
 
     let other_core = woven.copy()?;
     fs::copy(Sdk::get(9)?.fsharp_core()?, other_core.dir().join("FSharp.Core.dll"))?;
@@ -158,5 +181,28 @@ fn the_library_weaves_and_verifies_away_from_the_dependencies() -> Result<()> {
     fs::copy(program.pdb(), woven.with_extension("pdb"))?;
     let verdict = verify::verify(&program.dll(), &woven, &verify::Options::default())?;
     assert!(!verdict.passed() && verdict.to_string().starts_with("pdb: "), "{verdict}");
+    Ok(())
+}
+
+#[test]
+fn damage_to_either_file_is_an_error_or_a_verdict() -> Result<()> {
+    let program = traces(Sdk::newest()?).build()?.copy()?;
+    let woven = weave(&program, &[])?.after;
+    let files = [program.dll(), woven.dll(), woven.pdb()];
+    let (mut seed, mut outcomes) = (1u64, BTreeSet::new());
+    let mut random = |limit: usize| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (seed >> 33) as usize % limit
+    };
+    for file in files.iter().cycle().take(150) {
+        let sound = fs::read(file)?;
+        let mut damaged = sound.clone();
+        (0..3).for_each(|_| damaged[random(sound.len())] = random(256) as u8);
+        fs::write(file, damaged)?;
+        let verdict = verify::verify(&files[0], &files[1], &verify::Options::default());
+        outcomes.insert(verdict.ok().map(|verdict| verdict.passed()));
+        fs::write(file, sound)?;
+    }
+    assert!(outcomes.contains(&None) && outcomes.contains(&Some(false)), "{outcomes:?}");
     Ok(())
 }

@@ -20,7 +20,7 @@ pub(super) fn method_fault(program: &Program, id: MethodId, has_body: bool) -> R
         Type::MethodParameter(index) => *index >= signature.generic_count,
         _ => false,
     };
-    Ok(Some(if !has_body && !is_elsewhere {
+    Ok(Some(if !has_body && !is_elsewhere && !program.has_attribute(id.module, id.token(), "UnsafeAccessorAttribute") {
         "it has no body"
     } else if has_body && flags.contains(MethodFlags::ABSTRACT) {
         "it is abstract, but has a body"

@@ -127,7 +127,7 @@ impl Typing<'_> {
             }
             (Address { .. }, Address { .. }) => true,
             (Struct(a), Struct(b)) => a == b || self.may_be_enum(value) && self.may_be_enum(expected),
-            (other @ Struct(_), Int32 | Int64) | (Int32 | Int64, other @ Struct(_)) => self.may_be_enum(other),
+            (other @ Struct(_), Int32 | Int64 | Native) | (Int32 | Int64, other @ Struct(_)) => self.may_be_enum(other),
             (_, Object(class)) => value.is_object() && value.classes().iter().all(|actual| self.may_be(actual, class)),
             _ => value.is_object() && expected.is_object(),
         }
@@ -143,7 +143,7 @@ impl Typing<'_> {
         match (actual, wanted) {
             _ if *wanted == Type::OBJECT || *actual == Type::OBJECT || actual == wanted => return true,
             (Type::Vector(a), Type::Vector(b)) | (Type::Array(a, _), Type::Array(b, _)) => {
-                return self.fits(&self.pointee(a), &self.pointee(b));
+                return may_be_bounded(a, b) || self.fits(&self.pointee(a), &self.pointee(b));
             }
             (Type::Named { .. }, Type::Named { .. }) => {}
             // Strings, arrays and boxed numbers have only the base class library above them.
@@ -194,7 +194,7 @@ impl Typing<'_> {
             !program.type_flags(id).contains(TypeFlags::INTERFACE) && !program.extends_system(id, "MulticastDelegate")
         };
         let may_convert = |(a, b): (&Type, &Type)| {
-            a == b || a.is_reference() == Some(true) && b.is_reference() == Some(true) && self.may_be(a, b)
+            a == b || may_be_bounded(a, b) || a.is_reference() == Some(true) && b.is_reference() == Some(true) && self.may_be(a, b)
         };
         !program.definition(wanted).is_some_and(is_invariant)
             && given.len() == asked.len()
@@ -241,6 +241,12 @@ impl Typing<'_> {
         };
         word.to_owned()
     }
+}
+
+/// A generic parameter that is constrained to be a class varies as that class does.
+fn may_be_bounded(one: &Type, other: &Type) -> bool {
+    let is_parameter = |part: &Type| matches!(part, Type::TypeParameter(_) | Type::MethodParameter(_));
+    is_parameter(one) && other.is_reference() == Some(true) || is_parameter(other) && one.is_reference() == Some(true)
 }
 
 fn primitive_value(primitive: Primitive, whole: &Type) -> Value {
