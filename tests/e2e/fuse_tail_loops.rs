@@ -60,6 +60,7 @@ fn near_misses_are_left_alone() -> Result<()> {
         ("Unprefixed", Reason::UnprefixedCycle),
         ("Pinned", Reason::CannotBeCopied),
         ("Reinstantiated", Reason::UnsupportedShape),
+        ("Idle", Reason::UnsupportedShape),
         ("FourArguments", Reason::AlreadyAJump),
         ("Opaque", Reason::LayoutUnknown),
     ] {
@@ -90,7 +91,8 @@ fn wide_cycle(class: &str, count: usize) -> String {
     let loads: String = (0..count).map(|index| format!("ldarg {index} ")).collect();
     let [one, other] = [("one", "other"), ("other", "one")].map(|(name, callee)| {
         let call = format!("tail. call void {class}::{callee}({parameters})");
-        let body = format!(".maxstack {count} ldarg.0 brtrue ON ret ON: {loads} {call} ret");
+        let body =
+            format!(".maxstack {count} ldarg.0 brtrue ON ret ON: ldarg.0 ldc.i4.1 sub starg 0 {loads} {call} ret");
         format!(".method private static void {name}({parameters}) {{ {body} }}")
     });
     format!(".class {class} {{ {one} {other} }}\n")

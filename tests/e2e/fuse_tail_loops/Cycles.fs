@@ -64,11 +64,10 @@ module States =
     let rec off left (total: int) = if left = 0 then total elif left % 2 = 0 then on (left - 1) (total + 1) else off (left - 1) total
     and on left (total: int) = if left = 0 then -total elif left % 3 = 0 then off (left - 1) total else on (left - 1) (total + 2)
 
-/// Here the state variable is the source's own, and is the first thing that the first member tests.
+/// Here the state variable is the source's own. Both entries lead straight to its test, which must not come first.
 module Flags =
-    let rec test (flag: bool) left = if flag then raised (left - 1) else lowered (left - 1)
-    and raised left = if left <= 0 then 1 elif left % 5 = 0 then test true left else test false left
-    and lowered left = if left <= 0 then 2 elif left % 7 = 0 then test false left else test true left
+    let rec forward (flag: bool) (left: int) : int = test flag left
+    and test flag left = if flag then 9 elif left = 0 then 0 else forward true (left - 1)
 
 module Walk =
     let rec even (count: int) (Cell(payload, rest)) = if count = 0 then payload.Length else odd (count - 1) rest.Value
@@ -127,6 +126,11 @@ module Reinstantiated =
     let rec one<'A, 'B> (left: int) : string = if left = 0 then typeof<'A>.Name else other<'B, 'A> (left - 1)
     and other<'A, 'B> (left: int) : string = if left = 0 then typeof<'B>.Name else one<'A, 'B> (left - 1)
 
+/// Once `true` is passed, this never ends.
+module Idle =
+    let rec one (flag: bool) = if flag then other true else 1
+    and other (flag: bool) = if flag then one true else 2
+
 /// With the number of the entry, Windows would need the stack for a fifth argument.
 module FourArguments =
     let rec one count a b (Cell(_, rest)) = if count = 0 then a - b else other (count - 1) b a rest.Value
@@ -148,12 +152,12 @@ let cases: (string * (unit -> obj)) list =
       "null", (fun () -> try Instances.run false with :? NullReferenceException -> "checked")
       "handlers", (fun () -> Handlers.risky depth; Handlers.log)
       "states", (fun () -> States.off depth 0, States.on 11 0)
-      "flags", (fun () -> Flags.test true depth)
+      "flags", (fun () -> Flags.forward false depth)
       "walk", (fun () -> Walk.run ())
       "reentered", (fun () -> Reentered.again.Value <- Reentered.enter; Reentered.enter depth)
       "lines", (fun () -> Lines.isRight ())
       "inner", (fun () -> Inner.run ((+) 3L) 1L 2, Inner.run (fun (text: string) -> text.ToUpper()) "a" 2)
-      "kept", (fun () -> Excluded.one depth, Waits.one depth, Unprefixed.one depth, Pinned.one depth)
+      "kept", (fun () -> Excluded.one depth, Waits.one depth, Unprefixed.one depth, Pinned.one depth, Idle.one false)
       "reinstantiated", (fun () -> Reinstantiated.one<int, string> (depth + 2))
       "four-arguments", (fun () -> FourArguments.run ())
       "opaque", (fun () -> Opaque.run ()) ]

@@ -24,7 +24,8 @@ pub(super) fn loop_parameters(cycle: &Cycle) -> Vec<Type> {
 
 /// `None` if it would have more than `limit` instructions.
 pub(super) fn loop_code(program: &Program, cycle: &Cycle, limit: usize) -> Option<Code> {
-    let mut code = Code::new(vec![Instr::on_variable(Op::Ldarg, cycle.slots.len() as u16), Instr::plain(Op::Switch)]);
+    let mut code = Code::new(vec![Instr::on_variable(Op::Ldarg, cycle.slots.len() as u16)]);
+    code.instructions.extend([Op::Switch, Op::Ldnull, Op::Throw].map(Instr::plain));
     let places: Vec<Place> = cycle.members.iter().map(|member| append(&mut code, member)).collect();
     code.instructions[1].operand = Operand::Switch(places.iter().map(|place| place.head).collect());
 

@@ -2,13 +2,15 @@
 
 use super::cycle::{Cycle, direct_callee};
 use super::emit;
+use crate::analysis::components::Digraph;
 use crate::analysis::conventions::{CallShape, Convention};
 use crate::analysis::copying::{check_copyable, runs_initializer};
 use crate::analysis::frames::{check_may_grow, leads_back};
 use crate::analysis::graph::CallGraph;
 use crate::analysis::walks::Walks;
 use crate::error::Error;
-use crate::model::{Code, MethodId, Program, Type, TypeId, Types};
+use crate::il::Op;
+use crate::model::{Code, Instr, MethodId, Program, Type, TypeId, Types};
 use crate::passes::context::Context;
 use crate::{Reason, TailPolicy};
 
@@ -66,6 +68,7 @@ impl Judge<'_> {
         let cycle = Cycle::new(program, graph, ids, &copyable_bodies(program, ids)?)?;
         require(!skips_initializer(program, &cycle), Reason::RunsTypeInitializer)?;
         require(cycle.slots.len() <= MAX_SLOTS, Reason::OverBudget)?;
+        require(!can_idle(&cycle), Reason::UnsupportedShape)?;
         let needs_prefix = self.entries_with_prefix(ids);
         self.check_entry_cost(&cycle, &needs_prefix)?;
 
@@ -138,6 +141,28 @@ fn skips_initializer(program: &Program, cycle: &Cycle) -> bool {
     let mut owners = jumps.filter_map(|call| Some(&call.method()?.owner));
     let first = owners.next();
     owners.any(|owner| Some(owner) != first) && cycle.members.iter().any(|member| runs_initializer(program, member.id))
+}
+
+/// Whether a whole lap can do nothing but copy and test values. It may reduce to an empty loop with two ways in, which
+/// the JITs of .NET 9 and 10 never finish compiling.
+fn can_idle(cycle: &Cycle) -> bool {
+    let is_idle = |instruction: &Instr| {
+        use Op::*;
+        matches!(instruction.op, Nop | Tail | Dup | Pop | Ldnull | LdcI4 | LdcI8 | Ceq | Cgt | CgtUn | Clt | CltUn)
+            || instruction.variable().is_some()
+            || !instruction.targets().is_empty()
+    };
+    let mut idle_jumps = Vec::new();
+    for (member, index) in cycle.members.iter().zip(0..) {
+        let code = &member.code;
+        let idle = (0..code.instructions.len()).filter(|&at| is_idle(&code.instructions[at]));
+        let steps: Vec<_> = idle.flat_map(|at| code.successors(at).map(move |next| (at as u32, next as u32))).collect();
+        let reached = Digraph::new(code.instructions.len(), &steps).search([0], |_, _| true);
+        let jumps = member.jumps.iter().filter(|jump| reached[jump.at].is_some());
+        idle_jumps.extend(jumps.map(|jump| (index, jump.callee as u32)));
+    }
+    let laps = Digraph::new(cycle.members.len(), &idle_jumps).components();
+    (0..cycle.members.len() as u32).any(|member| laps.on_cycle(member))
 }
 
 /// A place from which all the code is within reach, and which every entry can reach. `Some(None)` is the top level.

@@ -3,7 +3,7 @@
 //! ```text
 //! even(n): ..; tail. call odd; ret        even(n): ldarg n; ldc.i4 0; call Invoke; ret
 //! odd(n):  ..; tail. call even; ret   =>  odd(n):  ldarg n; ldc.i4 1; call Invoke; ret
-//!                                         Invoke(n, entry): ldarg entry; switch (EVEN, ODD)
+//!                                         Invoke(n, entry): ldarg entry; switch (EVEN, ODD); ldnull; throw
 //!                                                           EVEN: ..; starg n; br ODD
 //!                                                           ODD:  ..; starg n; br EVEN
 //! ```
@@ -15,8 +15,8 @@
 //! compiled as a method with `tail.` is. Its generic parameters are the first member's, those of the class and then
 //! those of the method; every other member's are a permutation of them. Its parameters are *slots* and then an `int32`.
 //! Each argument of a member, `this` included, has a slot of its type, which other members may use too. Its locals are
-//! those of each member in turn, and start as zero. Its code is `ldarg entry; switch` to the head of each member, and
-//! then for each member in order:
+//! those of each member in turn, and start as zero. Its code is `ldarg entry; switch` to the head of each member,
+//! `ldnull; throw`, and then for each member in order:
 //!
 //! 1. The head, which zeroes the member's locals that may be read before they are written.
 //! 2. The member's code and regions, with variables renumbered. Its own branches to its start go past the head.
@@ -35,7 +35,8 @@
 //! `ldc.i4 index; call Invoke; ret`. The call has `tail.` if a tail call that leaves the loop can come back, or the
 //! loop walks one of the member's arguments.
 //!
-//! Nothing branches to the `switch`: the JIT of .NET 9.0.4 crashes if a method starts with a loop on a state variable.
+//! The JIT of .NET 9.0.4 crashes if a method starts with a loop on a state variable. So nothing branches to the
+//! `switch`, and the `throw`, which never runs, keeps the JIT from folding it away.
 
 mod cycle;
 mod emit;
