@@ -11,6 +11,8 @@ use testkit::{Program, Project, Sdk};
 use crate::harness::{Woven, run_ilweave, weave};
 
 const ALONE: [&str; 2] = ["--passes", "fuse-tail-loops"];
+/// The SDK whose JIT a careless loop kills.
+const FRAGILE_JIT: u32 = 9;
 /// 64 MB, in hexadecimal: a third of the lazy list that some cases walk.
 const HEAP_LIMIT: &str = "4000000";
 
@@ -36,12 +38,11 @@ fn output(program: &Program) -> Result<String> {
 #[test]
 fn loops_compute_the_same_in_constant_stack_and_memory() -> Result<()> {
     let mut sdks = Sdk::under_test()?;
-    sdks.retain(|sdk| sdk.major != 9);
-    // Its JIT is the one that a careless loop kills.
-    sdks.push(Sdk::get(9)?);
+    sdks.retain(|sdk| sdk.major != FRAGILE_JIT);
+    sdks.push(Sdk::get(FRAGILE_JIT)?);
     for sdk in sdks {
         let woven = weave(&cycles(sdk)?, &[])?;
-        let modules = "Signatures Swapped Generic Instances Handlers States Flags Walk Reentered Lines Inner";
+        let modules = "Signatures Swapped Generic Instances Handlers States Walk Reentered Lines Inner Filler";
         modules.split(' ').for_each(|name| assert_reason(&woven, &format!("Cycles.{name}."), Reason::CycleBecameLoop));
         let expected = output(&woven.before)?;
         assert!(expected.contains("null checked") && expected.contains("lines True"), "{expected}");
@@ -60,7 +61,6 @@ fn near_misses_are_left_alone() -> Result<()> {
         ("Unprefixed", Reason::UnprefixedCycle),
         ("Pinned", Reason::CannotBeCopied),
         ("Reinstantiated", Reason::UnsupportedShape),
-        ("Idle", Reason::UnsupportedShape),
         ("FourArguments", Reason::AlreadyAJump),
         ("Opaque", Reason::LayoutUnknown),
     ] {
@@ -101,7 +101,7 @@ fn wide_cycle(class: &str, count: usize) -> String {
 #[test]
 fn hand_written_cycles_keep_their_locals_access_and_initialisers() -> Result<()> {
     // The compiled program lends its folder and its runtime settings.
-    let program = cycles(Sdk::newest()?)?.copy()?;
+    let program = cycles(Sdk::get(FRAGILE_JIT)?)?.copy()?;
     fs::remove_file(program.pdb())?;
     let source = program.dir().join("Cycles.il");
     let text = include_str!("fuse_tail_loops/Cycles.il").to_owned();
@@ -110,11 +110,12 @@ fn hand_written_cycles_keep_their_locals_access_and_initialisers() -> Result<()>
     assembled.context("install Mono's `ilasm` (Debian: mono-devel)")?.success()?;
 
     let woven = weave_alone(&program, &[])?;
-    for name in ["Fresh.", "Dead.", "Near.", "Together.", "Wide.Enough."] {
+    for name in ["Fresh.", "Dead.", "Near.", "Together.", "Flag.", "Wide.Enough."] {
         assert_reason(&woven, name, Reason::CycleBecameLoop);
     }
     assert_reason(&woven, "Apart.", Reason::OutOfReach);
     assert_reason(&woven, "Initialised.", Reason::RunsTypeInitializer);
+    assert_reason(&woven, "Idle.", Reason::UnsupportedShape);
     assert_reason(&woven, "Wide.Over.", Reason::OverBudget);
     assert_eq!(woven.same_output(&[])?.lines().collect::<Vec<_>>(), ["100", "False", "initialised", "together"]);
     woven.verify_run(&[])?;

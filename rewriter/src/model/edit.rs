@@ -162,6 +162,11 @@ impl Program {
         Ok(())
     }
 
+    pub fn forbid_inlining(&mut self, id: MethodId) {
+        let flags = self.impl_flags(id).difference(ImplFlags::AGGRESSIVE_INLINING) | ImplFlags::NO_INLINING;
+        self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
+    }
+
     /// Replaces a method's body.
     pub fn set_code(&mut self, id: MethodId, code: &Code) -> Result<()> {
         let body = self.encode(code).map_err(|error| {

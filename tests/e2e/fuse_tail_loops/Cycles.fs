@@ -64,11 +64,6 @@ module States =
     let rec off left (total: int) = if left = 0 then total elif left % 2 = 0 then on (left - 1) (total + 1) else off (left - 1) total
     and on left (total: int) = if left = 0 then -total elif left % 3 = 0 then off (left - 1) total else on (left - 1) (total + 2)
 
-/// Here the state variable is the source's own. Both entries lead straight to its test, which must not come first.
-module Flags =
-    let rec forward (flag: bool) (left: int) : int = test flag left
-    and test flag left = if flag then 9 elif left = 0 then 0 else forward true (left - 1)
-
 module Walk =
     let rec even (count: int) (Cell(payload, rest)) = if count = 0 then payload.Length else odd (count - 1) rest.Value
     and odd (count: int) (Cell(payload, rest)) = if count = 0 then -payload.Length else even (count - 1) rest.Value
@@ -100,6 +95,17 @@ module Inner =
         and down left (item: 'Item) spare = if left = 0 then seed elif spare = 0 then item else up (left - 1) item
         up depth seed
 
+/// The entry of `light` fills a slot of 2 KB, which must not land in each frame of `descend`.
+module Filler =
+    [<Struct; NoComparison; NoEquality>]
+    type Eight<'Part> = { P0: 'Part; P1: 'Part; P2: 'Part; P3: 'Part; P4: 'Part; P5: 'Part; P6: 'Part; P7: 'Part }
+
+    let rec light left = if left = 0 then 1L else heavy (left - 1) Unchecked.defaultof<_>
+    and heavy left (slab: Eight<Eight<Quad>>) = if left = 0 then slab.P7.P7.D else light (left - 1)
+
+    [<MethodImpl(MethodImplOptions.AggressiveOptimization)>]
+    let rec descend level = if level = 0 then 0L else light level + descend (level - 1)
+
 module Excluded =
     let rec one left = if left = 0 then 1 else other (left - 1)
     and other left = if left = 0 then 2 else one (left - 1)
@@ -126,11 +132,6 @@ module Reinstantiated =
     let rec one<'A, 'B> (left: int) : string = if left = 0 then typeof<'A>.Name else other<'B, 'A> (left - 1)
     and other<'A, 'B> (left: int) : string = if left = 0 then typeof<'B>.Name else one<'A, 'B> (left - 1)
 
-/// Once `true` is passed, this never ends.
-module Idle =
-    let rec one (flag: bool) = if flag then other true else 1
-    and other (flag: bool) = if flag then one true else 2
-
 /// With the number of the entry, Windows would need the stack for a fifth argument.
 module FourArguments =
     let rec one count a b (Cell(_, rest)) = if count = 0 then a - b else other (count - 1) b a rest.Value
@@ -152,12 +153,12 @@ let cases: (string * (unit -> obj)) list =
       "null", (fun () -> try Instances.run false with :? NullReferenceException -> "checked")
       "handlers", (fun () -> Handlers.risky depth; Handlers.log)
       "states", (fun () -> States.off depth 0, States.on 11 0)
-      "flags", (fun () -> Flags.forward false depth)
       "walk", (fun () -> Walk.run ())
       "reentered", (fun () -> Reentered.again.Value <- Reentered.enter; Reentered.enter depth)
       "lines", (fun () -> Lines.isRight ())
       "inner", (fun () -> Inner.run ((+) 3L) 1L 2, Inner.run (fun (text: string) -> text.ToUpper()) "a" 2)
-      "kept", (fun () -> Excluded.one depth, Waits.one depth, Unprefixed.one depth, Pinned.one depth, Idle.one false)
+      "filler", (fun () -> Filler.descend 1000)
+      "kept", (fun () -> Excluded.one depth, Waits.one depth, Unprefixed.one depth, Pinned.one depth)
       "reinstantiated", (fun () -> Reinstantiated.one<int, string> (depth + 2))
       "four-arguments", (fun () -> FourArguments.run ())
       "opaque", (fun () -> Opaque.run ()) ]

@@ -121,6 +121,38 @@
   }
 }
 
+// Both entries lead straight to a test of a flag, which kills the JIT of .NET 9.0.4 if it comes first in the method.
+.class Flag {
+  .method assembly static int32 forward(int32 flag, int32 left) {
+    ldarg.0 ldarg.1 tail. call int32 Flag::test(int32, int32)
+    ret
+  }
+  .method assembly static int32 test(int32 flag, int32 left) {
+    ldarg.0 brtrue RAISED
+    ldarg.1 brtrue ON
+    ldc.i4.0 ret
+    ON: ldc.i4.1 ldarg.1 ldc.i4.1 sub tail. call int32 Flag::forward(int32, int32)
+    ret
+    RAISED: ldc.i4 9 ret
+  }
+}
+
+// Given true, this never ends. As a loop it would hang that JIT whatever it was given.
+.class Idle {
+  .method assembly static int32 one(bool) {
+    ldarg.0 brtrue ON
+    ldc.i4.1 ret
+    ON: ldc.i4.1 tail. call int32 Idle::other(bool)
+    ret
+  }
+  .method assembly static int32 other(bool) {
+    ldarg.0 brtrue ON
+    ldc.i4.2 ret
+    ON: ldc.i4.1 tail. call int32 Idle::one(bool)
+    ret
+  }
+}
+
 .class Program {
   .method public static void Main() {
     .entrypoint
@@ -129,6 +161,8 @@
     ldc.i4.3 call int32 Near.Open::go(int32) pop
     ldc.i4.3 call int32 Initialised.One::go(int32) pop
     ldc.i4.3 call int32 Together::other(int32) pop
+    ldc.i4.0 ldc.i4.3 call int32 Flag::forward(int32, int32) pop
+    ldc.i4.0 call int32 Idle::one(bool) pop
     ret
   }
 }

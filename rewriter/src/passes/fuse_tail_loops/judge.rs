@@ -5,7 +5,7 @@ use super::emit;
 use crate::analysis::components::Digraph;
 use crate::analysis::conventions::{CallShape, Convention};
 use crate::analysis::copying::{check_copyable, runs_initializer};
-use crate::analysis::frames::{check_may_grow, leads_back};
+use crate::analysis::frames::check_may_grow;
 use crate::analysis::graph::CallGraph;
 use crate::analysis::walks::Walks;
 use crate::error::Error;
@@ -86,7 +86,9 @@ impl Judge<'_> {
             for call in graph.calls(id).iter().filter(|call| call.is_tail_edge) {
                 if let Some(callee) = direct_callee(call).and_then(|callee| ids.binary_search(&callee).ok()) {
                     needs_prefix[callee] = needs_prefix[callee] || self.walks.walks_argument(id, call);
-                } else if graph.is_on_tail_cycle(program, id, call) || leads_back(graph, id, call) {
+                } else if graph.is_on_tail_cycle(program, id, call)
+                    || call.target.methods().iter().any(|&callee| graph.share_recursion(id, callee))
+                {
                     return vec![true; ids.len()];
                 }
             }
