@@ -93,6 +93,17 @@ impl Synonyms {
 }
 
 impl Calls {
+    pub fn has_prefix(&self) -> bool {
+        self.calls.iter().any(|call| call.is_prefixed)
+    }
+
+    pub(super) fn has_same_edges(&self, other: &Self) -> bool {
+        fn edges(facts: &Calls) -> impl Iterator<Item = (Token, bool, &Target)> {
+            facts.calls.iter().map(|call| (call.token, call.is_tail_edge, &call.target))
+        }
+        self.addresses == other.addresses && edges(self).eq(edges(other))
+    }
+
     pub(super) fn of(program: &Program, hierarchy: &Hierarchy, synonyms: &Synonyms, method: MethodId) -> Result<Self> {
         let Some(body) = program.raw_body(method)? else { return Ok(Self::default()) };
         let (mut calls, mut addresses, mut written_statics) = (Vec::<Call>::new(), Vec::new(), Vec::new());

@@ -90,11 +90,11 @@ impl CallGraph {
     }
 
     fn read(&mut self, program: &Program, changed: &[MethodId], synonyms: &Synonyms) -> Result<()> {
+        let known_before = self.own.len();
         let added = (self.own.len() as u32..program.main().metadata.rows(Table::MethodDef).end).map(MethodId::in_main);
         let mut batch: Vec<MethodId> =
             changed.iter().copied().filter(|id| (id.row as usize) < self.own.len()).chain(added).collect();
         self.own.resize_with(program.main().metadata.rows(Table::MethodDef).end as usize, Calls::default);
-        self.derived = Derived::default();
         let mut receivers = None;
         while !batch.is_empty() {
             let scanned: Vec<Result<Calls>> =
@@ -104,7 +104,11 @@ impl CallGraph {
                 let known = (0..).map(MethodId::in_main).zip(&self.own).chain(batch.iter().copied().zip(&scanned));
                 Receivers::new(program, &self.hierarchy, known)
             });
-            scanned.par_iter_mut().zip(&batch).for_each(|(facts, &id)| receivers.narrow(id, &mut facts.calls));
+            // Taking a prefix away must not lose what was known, or the cycles would have to be worked out again.
+            let had_prefix = |id: MethodId| id.is_in_main() && self.own[id.row as usize].has_prefix();
+            let with_prefix =
+                scanned.par_iter_mut().zip(&batch).filter(|(facts, id)| facts.has_prefix() || had_prefix(**id));
+            with_prefix.for_each(|(facts, &id)| receivers.narrow(id, &mut facts.calls));
             let mut discovered = Vec::new();
             for (id, calls) in batch.into_iter().zip(scanned) {
                 for &callee in
@@ -118,7 +122,12 @@ impl CallGraph {
                 }
                 match self.foreign_index.get(&id).filter(|_| !id.is_in_main()) {
                     Some(&index) => self.foreign[index as usize].1 = calls,
-                    None => self.own[id.row as usize] = calls,
+                    None => {
+                        if id.row as usize >= known_before || !self.own[id.row as usize].has_same_edges(&calls) {
+                            self.derived = Derived::default();
+                        }
+                        self.own[id.row as usize] = calls;
+                    }
                 }
             }
             batch = discovered;
@@ -153,8 +162,7 @@ impl CallGraph {
 
     /// Whether the method skips tiering, so that its frame never holds a value past its last use.
     pub fn is_optimised_at_once(&self, program: &Program, id: MethodId) -> bool {
-        self.calls(id).iter().any(|call| call.is_prefixed)
-            || program.impl_flags(id).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION)
+        self.facts(id).has_prefix() || program.impl_flags(id).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION)
     }
 
     /// The methods of the main module that make a call which `test` accepts.

@@ -34,7 +34,7 @@ pub(crate) fn compiled_with_jumps(program: &Program, graph: &CallGraph) -> FxHas
         let ordinary = graph.calls(method).iter().filter(|call| !call.is_prefixed);
         for &callee in ordinary.flat_map(|call| call.target.methods()) {
             let is_new = may_be_inlined(program, callee) && found.insert(callee);
-            if is_new && graph.calls(callee).iter().all(|call| !call.is_prefixed) {
+            if is_new && !graph.facts(callee).has_prefix() {
                 pending.push(callee);
             }
         }

@@ -1,4 +1,4 @@
-//! Narrows the calls whose receiver has a known class, in methods that hold a `tail.`.
+//! Narrows the calls whose receiver has a known class. The graph asks for this in methods that hold a `tail.`.
 //!
 //! The receiver is followed back through `dup`, and through variables that one store alone reaches. Its class is known
 //! when it comes from:
@@ -74,7 +74,7 @@ impl<'a> Receivers<'a> {
 
     pub fn narrow(&self, method: MethodId, calls: &mut [Call]) {
         let is_open = |call: &Call| call.target == Target::Unknown && !call.is_constrained;
-        if !calls.iter().any(|call| call.is_prefixed) || !calls.iter().any(is_open) {
+        if !calls.iter().any(is_open) {
             return;
         }
         let Some(body) = self.body(method) else { return };
