@@ -158,6 +158,13 @@ fn publishes_whole(sdk: &'static Sdk, hook: Hook) -> Result<()> {
     for name in ["App.dll", "Lib.dll", "Lib.pdb", "FSharp.Core.dll"] {
         assert!(solution.read(&format!("whole/{name}"))? == built(name)?, "{name}");
     }
+
+    solution.replace("Lib/Lib.fsproj", "<SignAssembly>", "<ILWeaveExclude>Lib.size</ILWeaveExclude><SignAssembly>")?;
+    let printed = publish("-o whole -p:ILWeaveApplication=true -p:ILWeaveKeep=FSharp.Core --no-build")?;
+    for name in ["Lib.dll", "FSharp.Core.dll"] {
+        assert!(printed.contains(&format!("{name}: left as it is")), "{printed}");
+        assert!(solution.read(&format!("whole/{name}"))? == built(name)?, "{name}");
+    }
     Ok(())
 }
 

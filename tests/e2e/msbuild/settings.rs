@@ -1,6 +1,7 @@
 //! The properties, and what happens when they change.
 
 use std::fs;
+use std::io::Write;
 
 use anyhow::Result;
 use ilweave_rewriter::application::build::Facts;
@@ -11,6 +12,9 @@ use super::LIB;
 use super::workspace::{Hook, Workspace, touched};
 
 const BUILD: &str = "build Lib -c Release --no-restore";
+/// Stops short of compiling, which takes longer and for some platforms needs packs that the SDK lacks.
+const PREPARE: &str = "msbuild Lib -t:BuildOnlySettings,ResolveReferences,_GenerateCompileDependencyCache \
+    -p:Configuration=Release -p:TargetFramework=TFM -p:IntermediateOutputPath=out/";
 
 fn restored(project: &str) -> Result<Workspace> {
     let solution = Workspace::new(Sdk::newest()?, Hook::Init)?;
@@ -57,13 +61,11 @@ fn each_change_of_setting_takes_effect_and_a_failure_stays_one() -> Result<()> {
     Ok(())
 }
 
-/// Stops short of compiling, which would also need packs that the SDK lacks.
 #[test]
 fn the_platform_and_the_tool_reach_the_inputs_of_the_compilation() -> Result<()> {
     let solution = restored("Lib")?;
     let prepare = |flags: &str| -> Result<(String, Vec<u8>)> {
-        let targets = "-t:BuildOnlySettings,_GenerateCompileDependencyCache -p:IntermediateOutputPath=out/";
-        solution.dotnet(&format!("msbuild Lib {targets} -p:Configuration=Release -p:TargetFramework=TFM {flags}"))?;
+        solution.dotnet(&format!("{PREPARE} {flags}"))?;
         let arguments = String::from_utf8(solution.read("Lib/out/ilweave/compile.rsp")?)?;
         Ok((arguments, solution.read("Lib/out/Lib.fsproj.CoreCompileInputs.cache")?))
     };
@@ -82,6 +84,41 @@ fn the_platform_and_the_tool_reach_the_inputs_of_the_compilation() -> Result<()>
         solution.dotnet(&format!("msbuild Lib -t:Compile -p:Configuration=Release -p:TargetFramework=TFM {flags}"))
     })?;
     assert!(!written.iter().any(|path| path.iter().any(|part| part == "ilweave")), "{written:?}");
+    Ok(())
+}
+
+#[test]
+fn implementations_are_passed_and_those_relied_on_are_inputs() -> Result<()> {
+    let solution = Workspace::new(Sdk::newest()?, Hook::Init)?;
+    let mut package = zip::ZipWriter::new(fs::File::create(solution.path("feed/Parts.1.0.0.nupkg"))?);
+    let mut add = |name: &str, bytes: &[u8]| -> Result<()> {
+        package.start_file(name, zip::write::SimpleFileOptions::default())?;
+        Ok(package.write_all(bytes)?)
+    };
+    let facts = "<id>Parts</id><version>1.0.0</version><authors>-</authors><description>-</description>";
+    add("Parts.nuspec", format!("<package><metadata>{facts}</metadata></package>").as_bytes())?;
+    let assembly = fs::read(crate::application::base(Sdk::newest()?, 1)?.dll())?;
+    for file in ["ref/net6.0/Base", "lib/net6.0/Base", "lib/net6.0/Varying", "runtimes/win/lib/net6.0/Varying"] {
+        add(&format!("{file}.dll"), &assembly)?;
+    }
+    package.finish()?;
+    solution.replace(
+        "Lib/Lib.fsproj",
+        "<Compile ",
+        r#"<PackageReference Include="Parts" Version="1.0.0" /><Compile "#,
+    )?;
+    solution.dotnet("restore Lib")?;
+
+    let cases = [("-p:ILWeaveTrust=base", true, false), ("-p:OutputType=Exe", true, true), ("", false, false)];
+    for (flag, relies_on_base, relies_on_core) in cases {
+        let inputs = solution.dotnet(&format!("{PREPARE} -getItem:CustomAdditionalCompileInputs {flag}"))?;
+        let inputs = inputs.replace(r"\\", "/");
+        assert_eq!(inputs.contains("lib/net6.0/Base.dll"), relies_on_base, "{flag}");
+        assert_eq!(inputs.contains("FSharp.Core.dll"), relies_on_core, "{flag}");
+        let arguments = String::from_utf8(solution.read("Lib/out/ilweave/compile.rsp")?)?.replace('\\', "/");
+        let first = arguments.lines().find(|line| line.ends_with("/Base.dll"));
+        assert!(first.is_some_and(|line| line.contains("/lib/")) && !arguments.contains("Varying"), "{arguments}");
+    }
     Ok(())
 }
 
