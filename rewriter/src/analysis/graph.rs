@@ -4,7 +4,7 @@
 //! unseen code could call. A reference enters the main module only through such a method, so its other methods
 //! cannot close a cycle and are not read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -246,16 +246,6 @@ impl CallGraph {
     /// Whether two methods are on one cycle of tail edges between known methods.
     pub fn share_known_tail_cycle(&self, one: MethodId, other: MethodId) -> bool {
         self.known_tail().together(self.node(one), self.node(other)) && self.known_tail().on_cycle(self.node(one))
-    }
-
-    /// The main module's methods on each cycle of tail edges between known methods.
-    pub fn known_tail_cycles(&self) -> Vec<Vec<MethodId>> {
-        let components = self.known_tail();
-        let mut cycles = BTreeMap::<u32, Vec<MethodId>>::new();
-        for row in (1..self.own.len() as u32).filter(|&row| components.on_cycle(row)) {
-            cycles.entry(components.root(row)).or_default().push(MethodId::in_main(row));
-        }
-        cycles.into_values().collect()
     }
 
     /// Whether the method is on a recursion through resolved calls of any kind.
