@@ -55,6 +55,7 @@ fn each_near_miss_is_kept_for_its_own_reason() -> Result<()> {
         ("keptPoint", Reason::CaptureMayChange),
         ("keptDeep", Reason::CapturesTooLarge),
         ("keptOpen", Reason::WouldUseHelper),
+        ("keptBesideJump", Reason::MayBreakJump),
         ("keptByRequest", Reason::OptedOut),
         ("Doubler", Reason::UnusualClosure),
     ] {

@@ -106,6 +106,14 @@ let onOpenCycle (finish: int64 -> int64) =
     let rec keptOpen n = if n = 0 then finish (wide.A + wide.D) else keptOpen (n - 1)
     keptOpen 3
 
+/// A cycle with a byref argument has no prefix. It is made of jumps only while no local's address is taken.
+let rec jumpsHere (total: byref<int>) (left: int) =
+    let rec keptBesideJump n = if n = 0 then left % 3 else 1 + keptBesideJump (n - 1)
+    total <- total + keptBesideJump 1
+    if left = 0 then opaque total else jumpsThere &total (left - 1)
+
+and jumpsThere (total: byref<int>) (left: int) = if left = 0 then opaque -total else jumpsHere &total (left - 1)
+
 [<DoNotWeave>]
 let optedOut (step: int) =
     let rec keptByRequest n = if n <= 0 then 0 else step + keptByRequest (n - 1)
@@ -136,6 +144,8 @@ let run () =
     show (changesInPlace 10)
     show (deepWithStruct wide)
     show (onOpenCycle (opaque (fun total -> total * 2L)))
+    let mutable total = 0
+    show (jumpsHere &total (opaque 100))
     show (optedOut (opaque 3))
     show (Doubler().Invoke 4)
 

@@ -40,11 +40,13 @@ mod view;
 use std::collections::VecDeque;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::context::Context;
 use super::findings::{Finding, Site};
 use crate::analysis::conventions::Convention;
 use crate::analysis::graph::CallGraph;
+use crate::analysis::jumps::compiled_with_jumps;
 use crate::analysis::opt_out::OptOut;
 use crate::error::Result;
 use crate::model::{MethodId, Program};
@@ -70,6 +72,8 @@ struct Shared<'a> {
     opt_out: &'a OptOut,
     /// As it was before this pass.
     graph: &'a CallGraph,
+    /// The methods into which nothing may become inlinable.
+    with_jumps: &'a FxHashSet<MethodId>,
     census: &'a Census,
     receivers: &'a Receivers,
 }
@@ -90,6 +94,8 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
         return Ok(());
     }
     let graph = context.graph()?;
+    graph.prepare(context.program);
+    let with_jumps = compiled_with_jumps(context.program, &graph);
     let size = census.code_bytes + context.program.main().image.metadata().len();
     let mut budget = (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
     let mut receivers = Receivers::new(census.roots.iter().copied().collect());
@@ -98,8 +104,16 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     while !queue.is_empty() {
         let (program, options, conventions, opt_out) =
             (&*context.program, context.options, context.conventions, &context.opt_out);
-        let shared =
-            Shared { program, options, conventions, opt_out, graph: &graph, census: &census, receivers: &receivers };
+        let shared = Shared {
+            program,
+            options,
+            conventions,
+            opt_out,
+            graph: &graph,
+            with_jumps: &with_jumps,
+            census: &census,
+            receivers: &receivers,
+        };
         let remaining = queue.len();
         let batch: Vec<_> = queue.drain(..remaining.min(BATCH)).collect();
         let studied: Vec<_> = batch.par_iter().map(|&(root, _)| Study::of(&shared, root)).collect();

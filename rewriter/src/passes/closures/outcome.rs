@@ -7,8 +7,9 @@ use super::classes::Class;
 use super::emit::{Output, emit};
 use super::family::Family;
 use super::plan::{Edge, Edit, Plan};
-use super::trace::{Kept, Kind, Trace, trace};
+use super::trace::{Kept, Kind, Trace, Use, trace};
 use crate::error::Result;
+use crate::il::Op;
 use crate::model::{MethodId, ModuleId, TypeId};
 use crate::passes::findings::{Finding, Site};
 use crate::{Pass, Reason};
@@ -59,12 +60,24 @@ impl Study {
                 study.keep_held_by(function);
             }
         }
+        let is_beside_jump = |family: &Family, used: &Use| {
+            let needs_jumps = |method| shared.with_jumps.contains(&method);
+            let view = &family.bodies[used.body].view;
+            match used.kind {
+                Kind::Carry => false,
+                Kind::Read { .. } => view.op(used.at) == Op::Ldflda && needs_jumps(view.method),
+                Kind::Call { .. } => !view.is_prefixed(used.at) && needs_jumps(view.method),
+                Kind::Handover(receiver) => needs_jumps(view.method) || needs_jumps(receiver.method),
+            }
+        };
         for function in 0..study.traces.len() {
             if is_opted_out {
                 study.traces[function].kept = None;
                 study.keep(function, Reason::OptedOut);
             } else if !shared.is_on(pass_of(&study.traces[function])) {
                 study.keep(function, Reason::PassIsOff);
+            } else if study.traces[function].uses.iter().any(|used| is_beside_jump(&study.family, used)) {
+                study.keep(function, Reason::MayBreakJump);
             }
         }
         Ok(Some(study))

@@ -301,7 +301,12 @@ impl<'a> Plan<'a> {
             .iter()
             .all(|argument| body.scope.of_type.contains(argument) || body.scope.of_method.contains(argument))
             && program.can_name_type(Some(program.owner(view.method)), &Type::class(link.class.id, Types::default()));
-        if self.shared.is_on(Pass::LiftClosures) && link.class.arity > 0 && is_nameable && (has_class || may_cast) {
+        if self.shared.is_on(Pass::LiftClosures)
+            && !self.shared.with_jumps.contains(&view.method)
+            && link.class.arity > 0
+            && is_nameable
+            && (has_class || may_cast)
+        {
             let routine = &mut self.routines[used.body];
             routine.edits.insert(used.at, Edit::Direct(function));
             routine.casts.extend((!has_class).then_some((receiver, function)));
