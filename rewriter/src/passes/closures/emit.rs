@@ -93,6 +93,18 @@ fn declaration(plan: &Plan<'_>, index: usize) -> Result<Declaration> {
     Ok(Declaration { signature: signature.substitute(by_table(&table)), generic_parameters, parameter_names })
 }
 
+/// Whether the first thing that the code does, apart from moving values, is a test at the head of a loop.
+fn starts_with_loop_test(code: &Code) -> bool {
+    let only_moves = |instruction: &&Instr| match instruction.operand {
+        Operand::Variable(_) => true,
+        Operand::Number(_) => instruction.op != Op::Call,
+        _ => matches!(instruction.op, Op::Nop | Op::Pop | Op::Dup | Op::Ldnull | Op::Ceq | Op::Br),
+    };
+    let test = code.instructions.iter().take_while(only_moves).count();
+    let leads_back = |instruction: &Instr| instruction.targets().iter().any(|&target| target as usize <= test);
+    code.instructions.get(test).is_some_and(|first| !first.targets().is_empty()) && code.instructions[test..].iter().any(leads_back)
+}
+
 struct Writer<'a> {
     plan: &'a Plan<'a>,
     declarations: &'a [Option<Declaration>],
@@ -158,10 +170,12 @@ impl Writer<'_> {
         if matches!(&routine.role, Role::Copy(copy, _) if copy.checks_null) {
             splice.prepend(self.null_check()?);
         }
-        if routine.edits.values().any(|edit| matches!(edit, Edit::Loop)) {
-            splice.prepend(self.before_loop()?);
-        }
         splice.apply(&mut self.code.listing);
+        if starts_with_loop_test(&self.code) {
+            let mut splice = Splice::new();
+            splice.prepend(self.before_loop()?);
+            splice.apply(&mut self.code.listing);
+        }
         Ok(())
     }
 
@@ -170,8 +184,10 @@ impl Writer<'_> {
         if described.body != self.index {
             return Instr::on_variable(on_argument, (self.own_count + routine.leaves.range(..leaf).count()) as u16);
         }
-        if let Some(argument) = described.argument {
-            return Instr::on_variable(on_argument, argument as u16);
+        match described.home {
+            Some(Variable::Argument(index)) => return Instr::on_variable(on_argument, index),
+            Some(Variable::Local(index)) => return Instr::on_variable(on_local, index),
+            None => {}
         }
         let value_type = described.value_type.substitute(self.generics());
         Instr::on_variable(on_local, *self.locals.entry(leaf).or_insert_with(|| self.code.add_local(value_type)))

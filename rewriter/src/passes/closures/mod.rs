@@ -21,10 +21,12 @@
 
 mod census;
 mod classes;
+mod copies;
 mod cost;
 mod emit;
 mod environment;
 mod family;
+mod leaves;
 mod outcome;
 mod plan;
 mod reach;
