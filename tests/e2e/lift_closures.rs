@@ -6,7 +6,9 @@ use testkit::{Program, Project, Sdk};
 
 use crate::harness::{Woven, run_ilweave, weave};
 
-const LIFTED: [&str; 13] = [
+const LIFTED: [&str; 15] = [
+    "liftedInLoop",
+    "liftedSnapshot",
     "liftedSelf",
     "liftedPing",
     "liftedPong",

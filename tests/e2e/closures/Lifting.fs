@@ -47,6 +47,21 @@ let flagLoop (limit: int) =
         else (if n = 0 then c + d + limit else liftedFlag true (n - 1) a b c d)
     liftedFlag true limit 1 2 3 4
 
+/// Without the closure's creation, this method too would start with that loop.
+[<MethodImpl(MethodImplOptions.AggressiveOptimization)>]
+let rec flagLoopAround (flag: bool) (n: int) (step: int) =
+    let rec liftedInLoop k = if k = 0 then 0 else step + liftedInLoop (k - 1)
+    if flag then (if n = 0 then liftedInLoop 1 + 1 else flagLoopAround false (n - 1) step)
+    else (if n = 0 then liftedInLoop 2 + 2 else flagLoopAround true (n - 1) step)
+
+/// `left` changes on each turn, after the closure has captured it and before the closure is called.
+let rec changingArgument (left: int) (total: int) =
+    let mutable current = left
+    let seen = current
+    let rec liftedSnapshot k = if k = 0 then seen + left else liftedSnapshot (k - 1)
+    current <- current * 100
+    if left = 0 then total else changingArgument (left - 1) (total + liftedSnapshot 2 + current)
+
 let nested (rows: int) (scale: int) =
     let rec liftedOuter row total =
         let offset = opaque row * scale
@@ -133,6 +148,8 @@ let run () =
     show (mutualRecursion (opaque 0) "ping")
     show (manyArguments (opaque 1_000_000))
     show (flagLoop (opaque 1_000_000))
+    show (flagLoopAround true (opaque 11) 3)
+    show (changingArgument (opaque 4) 0)
     show (nested (opaque 6) 2)
     show (hiddenTypeVariable [| 3.0; 2.0; 1.0 |])
     show (innerGeneric (opaque 3))

@@ -28,7 +28,10 @@ impl Plan<'_> {
                     self.routines.push(Routine::new(Role::Copy(copy, template), blamed));
                     self.routines.len() - 1
                 }
-                Err(reason) => return Ok(self.objections.push((blamed, reason))),
+                Err(reason) => {
+                    self.objections.push((blamed, reason));
+                    return Ok(());
+                }
             },
         };
         self.routines[from].edits.insert(at, Edit::Call { target, bound: Types::default() });
@@ -58,7 +61,10 @@ impl Plan<'_> {
                     Receiver { method: *method, argument, arity: self.family.functions[function].first().class.arity };
                 let usage = match self.shared.receivers.usage(self.shared.program, receiver) {
                     Ok(usage) => usage,
-                    Err(reason) => return Ok(self.objections.push((function, reason))),
+                    Err(reason) => {
+                        self.objections.push((function, reason));
+                        return Ok(());
+                    }
                 };
                 let edits = &mut self.routines[index].edits;
                 edits.extend(usage.carriers.iter().map(|&at| (at, Edit::Remove)));

@@ -102,7 +102,8 @@ fn starts_with_loop_test(code: &Code) -> bool {
     };
     let test = code.instructions.iter().take_while(only_moves).count();
     let leads_back = |instruction: &Instr| instruction.targets().iter().any(|&target| target as usize <= test);
-    code.instructions.get(test).is_some_and(|first| !first.targets().is_empty()) && code.instructions[test..].iter().any(leads_back)
+    code.instructions.get(test).is_some_and(|first| !first.targets().is_empty())
+        && code.instructions[test..].iter().any(leads_back)
 }
 
 struct Writer<'a> {

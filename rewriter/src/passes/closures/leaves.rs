@@ -44,7 +44,10 @@ impl Plan<'_> {
         for (function, trace) in self.traces.iter().enumerate() {
             for used in &trace.uses {
                 if let Kind::Read { link, field } = used.kind {
-                    reads.insert((used.body, used.at), (function, self.family.functions[function].links[link].slots[field]));
+                    reads.insert(
+                        (used.body, used.at),
+                        (function, self.family.functions[function].links[link].slots[field]),
+                    );
                 }
             }
             let others = trace.holds.iter().flatten().filter(|held| held.function != function);
@@ -85,16 +88,24 @@ impl Plan<'_> {
             }
             _ => {}
         }
-        let loaded = Variable::of(&view.listing.instructions[producer]).filter(|_| matches!(view.op(producer), Op::Ldarg | Op::Ldloc));
+        let loaded = Variable::of(&view.listing.instructions[producer])
+            .filter(|_| matches!(view.op(producer), Op::Ldarg | Op::Ldloc));
         let is_set_once = |variable| {
-            matches!(view.flow.definition(variable, producer), Definition::Store(_)) && view.flow.stores(variable).nth(1).is_none()
+            matches!(view.flow.definition(variable, producer), Definition::Store(_))
+                && view.flow.stores(variable).nth(1).is_none()
         };
-        let steady = loaded.filter(|&variable| is_set_once(variable) || (!is_held && self.outlasts(function, variable, producer)));
-        let cannot_change_in_place = value_type.is_reference() == Some(true) || matches!(value_type, Type::Primitive(_));
+        let steady = loaded
+            .filter(|&variable| is_set_once(variable) || (!is_held && self.outlasts(function, variable, producer)));
+        let cannot_change_in_place =
+            value_type.is_reference() == Some(true) || matches!(value_type, Type::Primitive(_));
         let source = match (view.constant_argument(source).map(Variable::Argument).or(steady), read) {
-            (Some(Variable::Argument(index)), _) => Source::Variable(Variable::Argument(self.renumbered(creator, index))),
+            (Some(Variable::Argument(index)), _) => {
+                Source::Variable(Variable::Argument(self.renumbered(creator, index)))
+            }
             (Some(local), _) => Source::Variable(local),
-            (_, Some((owner, Slot::Capture(index)))) if owner + 1 == creator && cannot_change_in_place => Source::OwnCapture(index),
+            (_, Some((owner, Slot::Capture(index)))) if owner + 1 == creator && cannot_change_in_place => {
+                Source::OwnCapture(index)
+            }
             _ => Source::Instruction(source),
         };
         Ok(self.leaf(creator, source, value_type, name))
@@ -114,11 +125,15 @@ impl Plan<'_> {
         }
         let writes_no_memory = |at: usize| {
             at == self.family.functions[function].site
-                || matches!(view.op(at), Op::Nop | Op::Ldarg | Op::Ldloc | Op::Stloc | Op::Ldnull | Op::LdcI4 | Op::Ldfld)
+                || matches!(
+                    view.op(at),
+                    Op::Nop | Op::Ldarg | Op::Ldloc | Op::Stloc | Op::Ldnull | Op::LdcI4 | Op::Ldfld
+                )
         };
         let is_exposed = view.flow.is_address_taken(variable);
         (load..last).all(|at| {
-            let is_store = matches!(view.op(at), Op::Starg | Op::Stloc) && Variable::of(&view.listing.instructions[at]) == Some(variable);
+            let is_store = matches!(view.op(at), Op::Starg | Op::Stloc)
+                && Variable::of(&view.listing.instructions[at]) == Some(variable);
             !is_store && (!is_exposed || writes_no_memory(at))
         })
     }
@@ -190,5 +205,4 @@ impl Plan<'_> {
         edits.insert(producer, Edit::Remove);
         None
     }
-
 }

@@ -240,5 +240,4 @@ impl<'a> Plan<'a> {
         }
         edges
     }
-
 }

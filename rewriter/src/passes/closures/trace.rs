@@ -174,15 +174,16 @@ impl Tracer<'_> {
         let class = &function.links[object.link].class;
         let is_entry = || view.callee(program, at).is_some_and(|callee| callee.definition == Some(class.entry));
         match (view.op(at), view.function_call(program, at).filter(|_| end.operand == 0)) {
-            (Op::Newobj | Op::Stfld, _) => self.capture(body, end, object),
-            (Op::Ldfld | Op::Ldflda, _) => self.read(body, at, object),
-            (op, _) if is_cast(op) && self.is_sure_cast(body, at, object, &[]) => Ok(self.carry(body, at, object)),
-            (_, Some(FunctionCall::Adapt(arity))) if arity == class.arity => Ok(self.carry(body, at, object)),
-            (_, Some(_)) => self.call(body, end, object),
-            _ if class.arity == 0 && end.operand == 0 && is_entry() => self.call(body, end, object),
-            _ if function.links.len() > 1 => Err(Reason::Escapes),
-            _ => Ok(self.hand_over(body, end, object)),
+            (Op::Newobj | Op::Stfld, _) => self.capture(body, end, object)?,
+            (Op::Ldfld | Op::Ldflda, _) => self.read(body, at, object)?,
+            (op, _) if is_cast(op) && self.is_sure_cast(body, at, object, &[]) => self.carry(body, at, object),
+            (_, Some(FunctionCall::Adapt(arity))) if arity == class.arity => self.carry(body, at, object),
+            (_, Some(_)) => self.call(body, end, object)?,
+            _ if class.arity == 0 && end.operand == 0 && is_entry() => self.call(body, end, object)?,
+            _ if function.links.len() > 1 => return Err(Reason::Escapes),
+            _ => self.hand_over(body, end, object),
         }
+        Ok(())
     }
 
     fn carry(&mut self, body: usize, at: usize, object: Object) {

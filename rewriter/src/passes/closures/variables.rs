@@ -60,7 +60,7 @@ impl Variables {
     }
 
     /// A substitution that changes only the given variables.
-    pub fn replacing<'a>(&self, pairs: impl IntoIterator<Item = (u32, Type)>) -> Vec<Type> {
+    pub fn replacing(&self, pairs: impl IntoIterator<Item = (u32, Type)>) -> Vec<Type> {
         let mut table: Vec<Type> = (0..self.0.len() as u32).map(Type::MethodParameter).collect();
         for (number, replacement) in pairs {
             if let Some(slot) = table.get_mut(number as usize) {
