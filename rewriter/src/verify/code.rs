@@ -4,27 +4,44 @@ use rustc_hash::FxHashMap;
 
 use super::Check;
 use super::builds::Builds;
+use super::lineage::Lineage;
 use super::validity::{Fault, Validator};
 use crate::error::Result;
-use crate::model::ModuleId;
+use crate::model::{MethodId, ModuleId, Program};
 
 pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
     let validator = Validator::new(&builds.after, ModuleId::MAIN);
-    let faults = builds.for_each_method(|id| validator.faults(id).into_iter().map(|fault| (id, fault)).collect());
-
-    let mut validators = FxHashMap::default();
-    let mut inherited = Vec::new();
-    for faults in faults.chunk_by(|a, b| a.0 == b.0) {
-        let (id, mut old) = (faults[0].0, Vec::<Fault>::new());
-        for origin in builds.lineage.origins(id).all() {
-            let new_validator = || Validator::new(&builds.before, origin.module);
-            old.extend(validators.entry(origin.module).or_insert_with(new_validator).faults(origin));
-        }
-        for (_, fault) in faults {
-            let is_old = old.iter().any(|old| old.is_like(fault));
-            if is_old { &mut inherited } else { &mut check.failures }.push(fault.describe(&builds.after, id));
-        }
-    }
+    let faults: Vec<(MethodId, Fault)> =
+        builds.for_each_method(|id| validator.faults(id).into_iter().map(|fault| (id, fault)).collect());
+    let Inheritance { new, inherited } = Inheritance::of(&builds.before, &builds.after, &builds.lineage, &faults);
+    check.failures = new;
     check.note_places("faults that the original has too", &inherited);
     Ok(())
+}
+
+/// Faults as sentences, by whether the code that their method was made from has the like.
+#[derive(Default)]
+pub(super) struct Inheritance {
+    pub new: Vec<String>,
+    pub inherited: Vec<String>,
+}
+
+impl Inheritance {
+    /// `faults` are those of `after`, with each method's together.
+    pub fn of(before: &Program, after: &Program, lineage: &Lineage, faults: &[(MethodId, Fault)]) -> Self {
+        let (mut sorted, mut validators) = (Self::default(), FxHashMap::default());
+        for faults in faults.chunk_by(|a, b| a.0 == b.0) {
+            let (id, mut old) = (faults[0].0, Vec::<Fault>::new());
+            for origin in lineage.origins(id).all() {
+                let validator =
+                    validators.entry(origin.module).or_insert_with(|| Validator::new(before, origin.module));
+                old.extend(validator.faults(origin));
+            }
+            for (_, fault) in faults {
+                let is_old = old.iter().any(|old| old.is_like(fault));
+                if is_old { &mut sorted.inherited } else { &mut sorted.new }.push(fault.describe(after, id));
+            }
+        }
+        sorted
+    }
 }

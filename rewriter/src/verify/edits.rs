@@ -1,18 +1,19 @@
 //! The validity checks that a weave must pass before it is written.
 
-use std::collections::BTreeSet;
-
 use rayon::prelude::*;
 
+use super::code::Inheritance;
+use super::lineage::Lineage;
 use super::validity::{Fault, Validator, type_faults};
 use crate::Options;
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::flags::MethodFlags;
 use crate::metadata::{Table, col};
 use crate::model::{MethodId, Module, ModuleId, Program, TypeId};
+use crate::pe::EditRecord;
 
 /// Fails if an edited method has a fault that the code it was made from does not.
-pub(crate) fn check_edits(program: &Program) -> Result<()> {
+pub(crate) fn check_edits(program: &Program, record: &[EditRecord]) -> Result<()> {
     let edits = &program.main().edits;
     if edits.is_empty() {
         return Ok(());
@@ -37,18 +38,9 @@ pub(crate) fn check_edits(program: &Program) -> Result<()> {
     }
 
     let unwoven = unwoven(program)?;
-    let validator = Validator::new(&unwoven, ModuleId::MAIN);
     let existed = |token| unwoven.main().metadata.contains(token);
-    let mut new_faults = Vec::new();
-    for faults in of_methods.chunk_by(|a, b| a.0 == b.0) {
-        let id = faults[0].0;
-        let placements = edits.get(&id.row).into_iter().flat_map(|body| &body.placements);
-        let origins: BTreeSet<u32> = placements.filter_map(|at| Some(at.origin?.method)).chain([id.row]).collect();
-        let origins = origins.into_iter().map(MethodId::in_main).filter(|origin| existed(origin.token()));
-        let old: Vec<Fault> = origins.flat_map(|origin| validator.faults(origin)).collect();
-        let new = faults.iter().filter(|(_, fault)| !old.iter().any(|old| old.is_like(fault)));
-        new_faults.extend(new.map(|(_, fault)| fault.describe(program, id)));
-    }
+    let lineage = Lineage::of_edits(&unwoven, program, record);
+    let mut new_faults = Inheritance::of(&unwoven, program, &lineage, &of_methods).new;
     let is_old = |(id, fault): &(TypeId, String)| existed(id.token()) && type_faults(&unwoven, *id).contains(fault);
     new_faults.extend(of_types.into_iter().filter(|fault| !is_old(fault)).map(|(_, fault)| fault));
 
@@ -79,4 +71,53 @@ fn unwoven(program: &Program) -> Result<Program> {
         Module::parse(&main.path, main.image.bytes().to_vec())?,
         &Options { references, ..Options::default() },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use testkit::{Project, Sdk};
+
+    use super::*;
+    use crate::Pass;
+    use crate::il::{Op, Operand};
+    use crate::model::{Code, Instr};
+    use crate::pe::MethodOrigin;
+
+    /// `Faulty` returns a float as an integer.
+    fn program() -> Program {
+        let source = "public static class C { static int Sound() => 1; static int Faulty() => 0x12345678; }";
+        let project = Project::csharp(Sdk::newest().unwrap(), "Edited").library().source("C.cs", source);
+        let path = project.build().unwrap().dll();
+        let mut bytes = std::fs::read(&path).unwrap();
+        let load = memchr::memmem::find(&bytes, &[0x20, 0x78, 0x56, 0x34, 0x12]).unwrap();
+        bytes[load] = 0x22;
+        Program::open(Module::parse(&path, bytes).unwrap(), &Options::default()).unwrap()
+    }
+
+    /// Makes the method `target` return a float, and says that this came from `origin`.
+    fn check(target: &str, origin: &str) -> Result<()> {
+        let mut program = program();
+        let named = |name| program.all_methods(ModuleId::MAIN).find(|&id| program.method_name(id) == name).unwrap();
+        let (target, origin) = (named(target), MethodOrigin { assembly: None, token: named(origin).token().0 });
+        let code = [Instr::plain(Op::Nop), Instr::new(Op::LdcR8, Operand::Number(0)), Instr::plain(Op::Ret)];
+        program.set_code(target, &Code::new(code.into())).unwrap();
+        let record = EditRecord { pass: Pass::Specialize, method: target.token().0, origins: vec![origin] };
+        check_edits(&program, &[record])
+    }
+
+    #[test]
+    fn a_new_fault_is_refused() {
+        let error = check("Sound", "Sound").unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::CheckFailed);
+        assert!(
+            error.message().contains("C::Sound at IL_000a (ret): found a float where int32 is expected"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn a_fault_of_the_input_may_stay_or_be_copied() {
+        check("Faulty", "Faulty").unwrap();
+        check("Sound", "Faulty").unwrap();
+    }
 }

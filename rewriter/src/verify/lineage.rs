@@ -7,7 +7,7 @@ use super::calls::{Position, sites};
 use crate::Pass;
 use crate::metadata::{Table, Token};
 use crate::model::{MethodId, ModuleId, Program};
-use crate::pe::{Marker, MethodOrigin};
+use crate::pe::{EditRecord, Marker, MethodOrigin};
 
 /// A search through the record stops after this many methods. No pass puts nearly so many into one.
 const MAX_ORIGINS: usize = 4096;
@@ -54,20 +54,31 @@ impl Origins {
 
 impl Lineage {
     pub fn new(before: &Program, after: &Program, methods: &Pairs) -> Self {
-        let entry = |row| Entry { own: methods.old(row).map(MethodId::in_main), ..Entry::default() };
-        let entries = (0..after.main().metadata.rows(Table::MethodDef).end).map(entry).collect();
         let marker = after.main().image.marker().ok().flatten();
         let marker = marker.filter(|marker| marker.original_mvid == before.main().metadata.mvid());
-        let mut lineage = Self { marker: None, entries };
+        let mut lineage = Self::unedited(after, |row| methods.old(row));
         match &marker {
-            Some(marker) => lineage.read(marker, before),
+            Some(marker) => lineage.read(&marker.edits, before),
             None => lineage.infer(after),
         }
         Self { marker, ..lineage }
     }
 
-    fn read(&mut self, marker: &Marker, before: &Program) {
-        for edit in &marker.edits {
+    /// For a weave that is still in memory, where every method has kept its row.
+    pub fn of_edits(before: &Program, after: &Program, edits: &[EditRecord]) -> Self {
+        let old_rows = before.main().metadata.rows(Table::MethodDef);
+        let mut lineage = Self::unedited(after, |row| old_rows.contains(&row).then_some(row));
+        lineage.read(edits, before);
+        lineage
+    }
+
+    fn unedited(after: &Program, old_row: impl Fn(u32) -> Option<u32>) -> Self {
+        let entry = |row| Entry { own: old_row(row).map(MethodId::in_main), ..Entry::default() };
+        Self { marker: None, entries: (0..after.main().metadata.rows(Table::MethodDef).end).map(entry).collect() }
+    }
+
+    fn read(&mut self, edits: &[EditRecord], before: &Program) {
+        for edit in edits {
             let row = Token(edit.method).row_in(Table::MethodDef);
             let Some(entry) = row.and_then(|row| self.entries.get_mut(row as usize)) else { continue };
             let source = |origin: &MethodOrigin| match origin.assembly {

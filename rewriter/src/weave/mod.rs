@@ -163,7 +163,7 @@ fn run_passes(module: Module, pdb: Option<&Pdb>, options: &Options, report: &mut
     }
     let mut program = Program::open(module, options)?;
     let findings = passes::run(&mut program, options)?;
-    match verify::check_edits(&program) {
+    match verify::check_edits(&program, &findings.edits) {
         // The decisions help to find the edit at fault.
         Err(fault) if report.outcome == Outcome::Explained => {
             report.warnings.push(format!("rewrite would fail: {}", fault.message()));

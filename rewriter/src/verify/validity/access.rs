@@ -36,7 +36,7 @@ impl<'a> Rights<'a> {
         let derives = |user: TypeId| {
             let is_owner = |base: Type| program.definition(&base) == Some(owner);
             program.self_type(user).is_ok_and(|user| program.self_and_bases(&user).any(is_owner))
- || program.interfaces(user).flatten().any(is_owner)
+                || program.interfaces(user).flatten().any(is_owner)
         };
         match access {
             Access::Public => true,

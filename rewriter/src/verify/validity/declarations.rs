@@ -20,25 +20,27 @@ pub(super) fn method_fault(program: &Program, id: MethodId, has_body: bool) -> R
         Type::MethodParameter(index) => *index >= signature.generic_count,
         _ => false,
     };
-    Ok(Some(if !has_body && !is_elsewhere && !program.has_attribute(id.module, id.token(), "UnsafeAccessorAttribute") {
-        "it has no body"
-    } else if has_body && flags.contains(MethodFlags::ABSTRACT) {
-        "it is abstract, but has a body"
-    } else if is_static == signature.has_this {
-        "its flags and its signature disagree on whether it is static"
-    } else if is_static && flags.intersects(virtual_only) && !class_flags.contains(TypeFlags::INTERFACE) {
-        "it is both static and virtual"
-    } else if flags.contains(MethodFlags::ABSTRACT) && !class_flags.contains(TypeFlags::ABSTRACT) {
-        "it is abstract in a class that is not"
-    } else if signature.generic_count != program.generic_count(id.module, id.token()) {
-        "its signature and its generic parameters disagree in number"
-    } else if signature.types().any(|part| part.any(&mut is_out_of_scope)) {
-        "its signature names a generic parameter that is not in scope"
-    } else if parameters.any(|row| metadata.get(col::param::SEQUENCE, row) as usize > signature.parameters.len()) {
-        "it describes a parameter that it does not have"
-    } else {
-        return Ok(None);
-    }))
+    Ok(Some(
+        if !has_body && !is_elsewhere && !program.has_attribute(id.module, id.token(), "UnsafeAccessorAttribute") {
+            "it has no body"
+        } else if has_body && flags.contains(MethodFlags::ABSTRACT) {
+            "it is abstract, but has a body"
+        } else if is_static == signature.has_this {
+            "its flags and its signature disagree on whether it is static"
+        } else if is_static && flags.intersects(virtual_only) && !class_flags.contains(TypeFlags::INTERFACE) {
+            "it is both static and virtual"
+        } else if flags.contains(MethodFlags::ABSTRACT) && !class_flags.contains(TypeFlags::ABSTRACT) {
+            "it is abstract in a class that is not"
+        } else if signature.generic_count != program.generic_count(id.module, id.token()) {
+            "its signature and its generic parameters disagree in number"
+        } else if signature.types().any(|part| part.any(&mut is_out_of_scope)) {
+            "its signature names a generic parameter that is not in scope"
+        } else if parameters.any(|row| metadata.get(col::param::SEQUENCE, row) as usize > signature.parameters.len()) {
+            "it describes a parameter that it does not have"
+        } else {
+            return Ok(None);
+        },
+    ))
 }
 
 /// Each as a sentence that names the type.

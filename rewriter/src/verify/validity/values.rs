@@ -194,7 +194,9 @@ impl Typing<'_> {
             !program.type_flags(id).contains(TypeFlags::INTERFACE) && !program.extends_system(id, "MulticastDelegate")
         };
         let may_convert = |(a, b): (&Type, &Type)| {
-            a == b || may_be_bounded(a, b) || a.is_reference() == Some(true) && b.is_reference() == Some(true) && self.may_be(a, b)
+            a == b
+                || may_be_bounded(a, b)
+                || a.is_reference() == Some(true) && b.is_reference() == Some(true) && self.may_be(a, b)
         };
         !program.definition(wanted).is_some_and(is_invariant)
             && given.len() == asked.len()
