@@ -24,6 +24,7 @@ let cases =
           TreeFold.cases
           Lists.cases
           StoredFold.cases
+          Comparisons.cases
           NativeInts.cases
           Returns.cases ]
 

@@ -15,6 +15,8 @@ pub enum Pass {
     LiftClosures,
     /// Copies a higher-order function for the closure that it is given.
     Specialize,
+    /// Spares generic `=`, `<`, `compare` and `Array.copy` their general route, where it is not needed.
+    FastPaths,
     /// Turns a cycle of tail calls between known methods into one loop.
     FuseTailLoops,
     /// Removes `tail.` prefixes that nothing needs.
@@ -34,6 +36,7 @@ impl Pass {
     pub const ALL: &'static [Pass] = &[
         Pass::LiftClosures,
         Pass::Specialize,
+        Pass::FastPaths,
         Pass::FuseTailLoops,
         Pass::StripTail,
         Pass::ExpandInvoke,
@@ -47,6 +50,7 @@ impl Pass {
         match self {
             Pass::LiftClosures => "lift-closures",
             Pass::Specialize => "specialize",
+            Pass::FastPaths => "fast-paths",
             Pass::FuseTailLoops => "fuse-tail-loops",
             Pass::StripTail => "strip-tail",
             Pass::ExpandInvoke => "expand-invoke",

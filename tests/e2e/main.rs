@@ -9,6 +9,7 @@ mod compiler;
 mod damaged;
 mod diff;
 mod explain;
+mod fast_paths;
 mod fuse_tail_loops;
 mod generated;
 mod guard_tail_calls;

@@ -8,8 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use testkit::{Program, Project, Sdk};
 
-const ALL_PASSES: &str =
-    "lift-closures,specialize,fuse-tail-loops,strip-tail,expand-invoke,guard-tail-calls,native-int,merge-returns";
+const ALL_PASSES: &str = "lift-closures,specialize,fast-paths,fuse-tail-loops,strip-tail,expand-invoke,guard-tail-calls,native-int,merge-returns";
 const MIB: f64 = 1024.0 * 1024.0;
 
 #[derive(clap::Args)]

@@ -90,9 +90,20 @@ impl Scope {
             0 if size > 2 => {
                 format!("({} {} {})", self.condition(left), self.dice.pick(&["&&", "||"]), self.condition(right))
             }
+            1 if self.dice.percent(30) => self.identity_test(size),
             0 | 1 => format!("({} {} {})", int(left), self.dice.pick(&["<", ">="]), int(right)),
             _ => format!("({} &&& {} <> 0)", int(left + right), self.dice.pick(&[1, 2, 3])),
         }
+    }
+
+    /// A generic equality that looks at no object's content.
+    fn identity_test(&self, size: usize) -> String {
+        // Runtime.fs takes the plain operators for integers.
+        let operator = self.dice.pick(&["Operators.op_Equality", "Operators.op_Inequality"]);
+        if self.dice.percent(50) {
+            return format!("({operator} typeof< {} > typeof< {} >)", self.any_type(), self.any_type());
+        }
+        format!("({operator} {} None)", self.expression(&Type::of(Container::Option, Type::Int), size))
     }
 
     pub(super) fn through_native_integer(&self, size: usize) -> String {

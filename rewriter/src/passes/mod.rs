@@ -3,6 +3,7 @@
 mod closures;
 mod context;
 mod expand_invoke;
+mod fast_paths;
 mod findings;
 mod fuse_tail_loops;
 mod guard_tail_calls;
@@ -23,6 +24,7 @@ type Step = fn(&mut Context<'_>) -> Result<()>;
 /// Each step, with the passes that ask for it.
 const STEPS: &[(&[Pass], Step)] = &[
     (&[Pass::LiftClosures, Pass::Specialize], closures::run),
+    (&[Pass::FastPaths], fast_paths::run),
     (&[Pass::FuseTailLoops], fuse_tail_loops::run),
     (&[Pass::StripTail], strip_tail::run),
     (&[Pass::StripTail], inline_wrappers::run),

@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use testkit::{Config, Program, Sdk};
 
 /// The columns of `--by-pass`.
-pub const PASSES: [&str; 8] = [
+pub const PASSES: [&str; 9] = [
     "lift-closures",
     "specialize",
+    "fast-paths",
     "fuse-tail-loops",
     "strip-tail",
     "expand-invoke",

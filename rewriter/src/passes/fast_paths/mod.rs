@@ -1,0 +1,35 @@
+//! Spares F#'s generic `=`, `<`, `compare` and `Array.copy` their general route, where the answer does not need it.
+//!
+//! [`identity`] edits calls, in any assembly. [`numbers`] and [`array_copy`] edit FSharp.Core, when that is woven.
+//!
+//! All rest on what these functions are documented to do, and none reads another assembly's bodies, so no reliance is
+//! recorded. None adds a frame, or a call that could be on a cycle.
+
+mod array_copy;
+mod identity;
+mod numbers;
+mod prologue;
+
+use super::context::Context;
+use crate::error::Result;
+use crate::model::{Program, TypeName};
+use prologue::TypeTests;
+
+const CORE: &str = "FSharp.Core";
+
+pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
+    identity::run(context)?;
+    if context.program.main().name() == CORE
+        && let Some(tests) = TypeTests::new(context.program)
+    {
+        numbers::run(context, &tests)?;
+        array_copy::run(context, &tests)?;
+    }
+    Ok(())
+}
+
+/// The module that holds what the compiler calls for equality and comparison.
+fn is_hash_compare(program: &Program, name: &TypeName) -> bool {
+    program.is_named(name, "Microsoft.FSharp.Core", &["LanguagePrimitives", "HashCompare"])
+        && program.home_of(name) == CORE
+}
