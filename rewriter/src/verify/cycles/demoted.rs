@@ -82,8 +82,9 @@ pub(super) fn suspects(builds: &Builds, old_graph: &Graph, guards: &Guards, meth
             sites.iter().for_each(|site| new.entry(callee).or_default().count(site.position));
         }
     }
-    // These passes make several calls of one, so that counts can show only whether there was any.
+    // Other passes make several calls of one, so that counts can show only whether there was any.
     let may_repeat = origins.passes.iter().any(|pass| !matches!(pass, Pass::StripTail | Pass::GuardTailCalls));
+    let is_expanded = origins.passes.contains(&Pass::ExpandInvoke);
     let is_guarded = origins.passes.contains(&Pass::GuardTailCalls);
     let is_optimised_at_once = sites(&listing).any(|site| site.position == Position::Prefixed)
         || builds.after.impl_flags(method).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION);
@@ -101,7 +102,7 @@ pub(super) fn suspects(builds: &Builds, old_graph: &Graph, guards: &Guards, meth
             suspects.extend((!calls.is_empty()).then_some(Suspect { method, demotion, calls, excused }));
         };
         let is_last = |site: &Site| site.position == Position::Last;
-        if was.prefixed_on_cycle && !(may_repeat && was.last > 0) {
+        if was.prefixed_on_cycle && !(is_expanded && was.last > 0) {
             suspect(Demotion::Unprefixed, &is_last, if was_stripped { 0 } else { was.last });
         } else if was.last_on_cycle && was_stripped {
             suspect(Demotion::Unoptimised, &is_last, 0);
