@@ -31,10 +31,16 @@ macro_rules! ops {
         impl Op {
             #[inline]
             pub(super) fn from_code(code: u16) -> Option<Op> {
-                match code {
-                    $($code => Some(Op::$op),)*
-                    _ => None,
+                // The first byte of a two-byte opcode, 0xfe, shifts to 1.
+                const fn slot(code: u16) -> usize {
+                    (code >> 15 << 8 | code & 0xff) as usize
                 }
+                static BY_CODE: [Option<Op>; 512] = {
+                    let mut ops = [None; 512];
+                    $(ops[slot($code)] = Some(Op::$op);)*
+                    ops
+                };
+                BY_CODE[slot(code)]
             }
 
             pub(super) fn code(self) -> u16 {

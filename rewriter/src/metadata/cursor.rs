@@ -66,8 +66,12 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn compressed(&mut self) -> Result<u32> {
         let first = u32::from(self.u8()?);
+        if first < 0x80 { Ok(first) } else { self.long_compressed(first) }
+    }
+
+    #[inline(never)]
+    fn long_compressed(&mut self, first: u32) -> Result<u32> {
         match first {
-            0x00..=0x7f => Ok(first),
             0x80..=0xbf => Ok((first & 0x3f) << 8 | u32::from(self.u8()?)),
             0xc0..=0xdf => Ok((first & 0x1f) << 24 | byteorder::BigEndian::read_u24(self.take(3)?)),
             _ => Err(Error::malformed(format!("holds a bad compressed integer (offset {:#x})", self.position - 1))),

@@ -76,9 +76,10 @@ impl Program {
     }
 
     pub fn into_module(self) -> Module {
-        let Self { main: Indexed { module, caches, .. }, candidates, imports, .. } = self;
-        // Freeing a large program's caches takes about as long as writing it.
-        rayon::spawn(move || drop((caches, candidates, imports)));
+        let Self { main: Indexed { module, mut caches, .. }, candidates, imports, .. } = self;
+        // Freeing a large program's caches takes a while, and leaves room to write it in.
+        let half = (std::mem::take(&mut caches.method_refs), std::mem::take(&mut caches.method_specs));
+        rayon::join(move || drop(half), move || drop((caches, candidates, imports)));
         module
     }
 

@@ -120,8 +120,11 @@ fn encode_span(out: &mut Vec<u8>, span: Span, previous: Option<Span>) {
 pub(super) fn follow(placements: &[Placement], old: &FxHashMap<u32, Vec<SequencePoint>>) -> Vec<SequencePoint> {
     let mut points: Vec<SequencePoint> = Vec::new();
     let mut previous = None;
+    let (mut method, mut candidates) = (0, &[][..]);
     for (offset, origin) in placements.iter().filter_map(|placement| Some((placement.offset, placement.origin?))) {
-        let candidates = old.get(&origin.method).map_or(&[][..], Vec::as_slice);
+        if method != origin.method {
+            (method, candidates) = (origin.method, old.get(&origin.method).map_or(&[][..], Vec::as_slice));
+        }
         let source = candidates[..candidates.partition_point(|point| point.offset <= origin.offset)].last();
         let statement = source.map(|point| (origin.method, point.offset));
         // Going back within one statement is the start of a second copy of it.

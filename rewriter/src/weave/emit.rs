@@ -69,8 +69,8 @@ impl<'image> Woven<'_, 'image> {
                     format!("{}{}", folder.unwrap_or_default(), target.file_name().unwrap_or_default().display());
                 (link(&written, &name), Some(Write { target, bytes: written.bytes, source: file.path }))
             }
-            Symbols::Embedded(pdb) if !self.edits.is_empty() => {
-                let written = pdb.rewrite(self.metadata, self.moves, self.edits);
+            Symbols::Embedded if !self.edits.is_empty() => {
+                let written = symbols::open_embedded(self.image)?.rewrite(self.metadata, self.moves, self.edits);
                 let written = written.map_err(|error| error.within("embedded PDB"))?;
                 let mut entries = link(&written, recorded.as_ref().map_or("", |view| &view.path));
                 entries.push(DebugEntry::embedded_pdb(&written.bytes));
@@ -78,7 +78,7 @@ impl<'image> Woven<'_, 'image> {
             }
             // A PDB elsewhere, on a symbol server say, would now give wrong lines, so the link to it is cut.
             Symbols::Absent if !self.edits.is_empty() => (Vec::new(), None),
-            Symbols::Absent | Symbols::Embedded(_) => (self.image.symbol_entries()?, None),
+            Symbols::Absent | Symbols::Embedded => (self.image.symbol_entries()?, None),
         };
         entries.extend(self.image.foreign_debug_entries()?);
         Ok((entries, file))

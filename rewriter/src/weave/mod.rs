@@ -120,11 +120,11 @@ fn explain_module(module: Module, options: &Options) -> Result<Report> {
         marker::require_current(&found, module, options)?;
         return Ok(Report { outcome: Outcome::AlreadyWoven, relied_on: found.relied_on, ..report });
     }
-    let symbols = Symbols::find(&module, true, &mut report.warnings).unwrap_or_else(|error| {
+    let symbols = Symbols::find(&module, &mut report.warnings).unwrap_or_else(|error| {
         report.warnings.push(error.to_string());
         Symbols::Absent
     });
-    run_passes(module, symbols.pdb(), options, &mut report)?;
+    run_passes(module, &symbols, options, &mut report)?;
     Ok(report)
 }
 
@@ -150,13 +150,13 @@ fn prepare_module(module: Module, target: &Path, options: &Options) -> Result<Pr
     if module.image.has_authenticode() {
         report.warnings.push("the Authenticode signature was dropped; sign the woven file again".to_owned());
     }
-    let symbols = Symbols::find(&module, !options.passes.is_empty(), &mut report.warnings)?;
-    let (module, marker) = run_passes(module, symbols.pdb(), options, &mut report)?;
+    let symbols = Symbols::find(&module, &mut report.warnings)?;
+    let (module, marker) = run_passes(module, &symbols, options, &mut report)?;
     let writes = emit::emit(module, symbols, &marker, signer.as_ref(), target)?;
     Ok(Prepared { report, writes })
 }
 
-fn run_passes(module: Module, pdb: Option<&Pdb>, options: &Options, report: &mut Report) -> Result<(Module, Marker)> {
+fn run_passes(module: Module, symbols: &Symbols, options: &Options, report: &mut Report) -> Result<(Module, Marker)> {
     let marker = marker::new(module.metadata.mvid(), options);
     if options.passes.is_empty() {
         return Ok((module, marker));
@@ -173,8 +173,10 @@ fn run_passes(module: Module, pdb: Option<&Pdb>, options: &Options, report: &mut
     report.passes = findings.summaries();
     report.relied_on.clone_from(&findings.relied_on);
     if options.list_decisions {
-        let lines = pdb.map(Pdb::source_lines);
-        report.decisions = findings.decisions(&program, &|method, offset| lines.as_ref()?(method, offset));
+        report.decisions = symbols.with_pdb(&program.main().image, |pdb| {
+            let lines = pdb.map(Pdb::source_lines);
+            findings.decisions(&program, &|method, offset| lines.as_ref()?(method, offset))
+        });
     }
     Ok((program.into_module(), Marker { relied_on: findings.relied_on, edits: findings.edits, ..marker }))
 }

@@ -6,13 +6,13 @@ use crate::error::{Error, Result};
 use crate::model::Module;
 use crate::output;
 use crate::pdb::Pdb;
-use crate::pe::CodeView;
+use crate::pe::{CodeView, Image};
 
 pub(super) enum Symbols {
-    /// No PDB is at hand, or the embedded one was not opened.
     Absent,
-    Embedded(Pdb),
-    Beside(PdbFile),
+    /// It is inflated only when needed, by [`open_embedded`].
+    Embedded,
+    Beside(Box<PdbFile>),
 }
 
 pub(super) struct PdbFile {
@@ -22,12 +22,9 @@ pub(super) struct PdbFile {
 }
 
 impl Symbols {
-    /// Inflating an embedded PDB takes time, so it is done only if `may_edit`.
-    pub fn find(module: &Module, may_edit: bool, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn find(module: &Module, warnings: &mut Vec<String>) -> Result<Self> {
         if module.image.has_embedded_pdb()? {
-            let bytes = if may_edit { module.image.embedded_pdb()? } else { None };
-            let pdb = bytes.map(|bytes| Pdb::parse(&bytes)).transpose();
-            return Ok(pdb.map_err(|error| error.within("embedded PDB"))?.map_or(Self::Absent, Self::Embedded));
+            return Ok(Self::Embedded);
         }
         let view = module.image.code_view()?;
         let Some(path) = path_beside(&module.path, view.as_ref()) else {
@@ -37,15 +34,21 @@ impl Symbols {
             warnings.push(format!("{} belongs to another build, and was left alone", path.display()));
             return Ok(Self::Absent);
         };
-        PdbFile::read(&path, &view).map(Self::Beside)
+        Ok(Self::Beside(PdbFile::read(&path, &view)?.into()))
     }
 
-    pub fn pdb(&self) -> Option<&Pdb> {
+    /// Lends the PDB, if there is one that can be read.
+    pub fn with_pdb<T>(&self, image: &Image, read: impl FnOnce(Option<&Pdb>) -> T) -> T {
         match self {
-            Self::Absent => None,
-            Self::Embedded(pdb) | Self::Beside(PdbFile { pdb, .. }) => Some(pdb),
+            Self::Absent => read(None),
+            Self::Embedded => read(open_embedded(image).ok().as_ref()),
+            Self::Beside(file) => read(Some(&file.pdb)),
         }
     }
+}
+
+pub(super) fn open_embedded(image: &Image) -> Result<Pdb> {
+    Pdb::parse(&image.embedded_pdb()?.unwrap_or_default()).map_err(|error| error.within("embedded PDB"))
 }
 
 impl PdbFile {

@@ -63,7 +63,7 @@ fn indexes_widen_in_the_assembly_and_its_pdb() -> TestResult {
     for (methods, has_large_blobs, expected) in cases {
         let after = before.copy()?;
         let mut module = load(&after.dll())?;
-        let symbols = Symbols::find(&module, true, &mut Vec::new())?;
+        let symbols = Symbols::find(&module, &mut Vec::new())?;
         add_methods(&mut module, methods);
         if has_large_blobs {
             module.metadata.heaps.add_blob(&[0; 1 << 16]);
