@@ -103,8 +103,8 @@ module Filler =
     let rec light left = if left = 0 then 1L else heavy (left - 1) Unchecked.defaultof<_>
     and heavy left (slab: Eight<Eight<Quad>>) = if left = 0 then slab.P7.P7.D else light (left - 1)
 
-    [<MethodImpl(MethodImplOptions.AggressiveOptimization)>]
-    let rec descend level = if level = 0 then 0L else light level + descend (level - 1)
+    /// Its tail call has it optimised at once, which is when the JIT inlines.
+    let rec descend level (last: int -> int64) = if level = 0 then last 0 else light level + descend (level - 1) last
 
 module Excluded =
     let rec one left = if left = 0 then 1 else other (left - 1)
@@ -157,7 +157,7 @@ let cases: (string * (unit -> obj)) list =
       "reentered", (fun () -> Reentered.again.Value <- Reentered.enter; Reentered.enter depth)
       "lines", (fun () -> Lines.isRight ())
       "inner", (fun () -> Inner.run ((+) 3L) 1L 2, Inner.run (fun (text: string) -> text.ToUpper()) "a" 2)
-      "filler", (fun () -> Filler.descend 1000)
+      "filler", (fun () -> Filler.descend 1000 int64)
       "kept", (fun () -> Excluded.one depth, Waits.one depth, Unprefixed.one depth, Pinned.one depth)
       "reinstantiated", (fun () -> Reinstantiated.one<int, string> (depth + 2))
       "four-arguments", (fun () -> FourArguments.run ())

@@ -5,15 +5,15 @@ use super::judge::Plan;
 use super::variables::{may_be_read_first, may_hold_reference, zero};
 use crate::Pass;
 use crate::analysis::flow::Variable;
-use crate::analysis::layout::Layout;
 use crate::error::Result;
 use crate::il::{Label, Op, Operand, Splice};
 use crate::metadata::flags::ImplFlags;
 use crate::model::{Code, Generics, Instr, MethodId, MethodRef, NewMethod, NewType, Program, Signature, Storage, Type};
 use crate::passes::context::Context;
 
-/// An entry that fills more bytes of unused slots than this would bring them into the frame of a recursive caller.
-const MAX_INLINED_FILLER: u32 = 32;
+/// An entry that fills more unused slots than this, or any with a struct, is never inlined. It would enlarge the frame
+/// of a recursive caller, and the copy of a struct can cost a caller the jumps that the JIT makes unasked.
+const MAX_INLINED_FILLERS: usize = 4;
 
 /// Where a member is in the loop, before its calls become jumps.
 struct Place {
@@ -121,8 +121,8 @@ pub(super) fn store(context: &mut Context<'_>, plan: &Plan) -> Result<()> {
     let fused = context.program.method(fused)?.clone();
     for (index, &id) in ids.iter().enumerate() {
         let code = entry(plan, index, &fused);
-        let sizes = code.locals.iter().map(|held| Some(Layout::of(context.program, held)?.size));
-        if sizes.sum::<Option<u32>>().is_none_or(|bytes| bytes > MAX_INLINED_FILLER) {
+        let is_scalar = |held: &Type| matches!(held, Type::Primitive(_)) || held.is_reference() == Some(true);
+        if code.locals.len() > MAX_INLINED_FILLERS || !code.locals.iter().all(is_scalar) {
             context.program.forbid_inlining(id);
         }
         context.set_code(Pass::FuseTailLoops, id, &code, &[])?;

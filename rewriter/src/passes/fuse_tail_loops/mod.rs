@@ -33,7 +33,7 @@
 //!
 //! **An entry** is the member's new body. For each slot it has `ldarg`, or `ldloc` of a local that stays zero; then
 //! `ldc.i4 index; call Invoke; ret`. The call has `tail.` if a tail call that leaves the loop can come back, or the
-//! loop walks one of the member's arguments. An entry with large locals is marked `NoInlining`.
+//! loop walks one of the member's arguments. An entry with many locals, or a struct, is marked `NoInlining`.
 //!
 //! The JIT of .NET 9.0.4 crashes if a method starts with a loop on a state variable. So nothing branches to the
 //! `switch`, and the `throw`, which never runs, keeps the JIT from folding it away.
