@@ -6,7 +6,11 @@ use testkit::{Program, Project, Sdk};
 
 use crate::harness::{Woven, run_ilweave, weave};
 
-const LIFTED: [&str; 15] = [
+const LIFTED: [&str; 19] = [
+    "liftedHost",
+    "liftedTick",
+    "liftedTock",
+    "liftedLibrary",
     "liftedInLoop",
     "liftedSnapshot",
     "liftedSelf",

@@ -36,7 +36,7 @@ impl Variable {
 }
 
 /// What gave a variable the value that a load sees.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Definition {
     /// The argument as passed, or the local's zero.
     Entry,
@@ -80,6 +80,8 @@ pub(crate) struct Flow {
     interruptions: Vec<Range<usize>>,
     /// Sorted.
     accesses: Vec<(Variable, u32, Access)>,
+    /// The variables that are stored to or have their address taken, sorted, with whether it is the latter.
+    changing: Vec<(Variable, bool)>,
     /// By the index of a variable's first access: the definition that each of its accesses sees.
     definitions: Vec<OnceLock<Box<[Definition]>>>,
 }
@@ -105,6 +107,7 @@ impl Flow {
             protections: Vec::new(),
             interruptions: Vec::new(),
             accesses: Vec::new(),
+            changing: Vec::new(),
             definitions: Vec::new(),
         };
         flow.find_blocks(listing);
@@ -239,6 +242,11 @@ impl Flow {
             let stores = run.iter_mut().filter(|access| listing.op(access.1 as usize) == Some(Op::Starg));
             stores.for_each(|access| access.2 = Access::Store);
         }
+        for run in self.accesses.chunk_by(|a, b| a.0 == b.0) {
+            let has = |kind| run.iter().any(|access| access.2 == kind);
+            self.changing
+                .extend((has(Access::Store) || has(Access::Address)).then(|| (run[0].0, has(Access::Address))));
+        }
         self.definitions.resize_with(self.accesses.len(), OnceLock::new);
     }
 
@@ -284,14 +292,12 @@ impl Flow {
     }
 
     pub fn is_address_taken(&self, variable: Variable) -> bool {
-        self.accesses[self.accesses_of(variable)].iter().any(|access| access.2 == Access::Address)
+        self.changing.binary_search(&(variable, true)).is_ok()
     }
 
     /// Whether the variable always has the value that it has on entry.
     pub fn is_never_assigned(&self, variable: Variable) -> bool {
-        self.accesses[self.accesses_of(variable)]
-            .iter()
-            .all(|access| matches!(access.2, Access::Load | Access::Harmless))
+        self.changing.binary_search_by_key(&variable, |&(changing, _)| changing).is_err()
     }
 
     /// The stores that can change the variable.

@@ -81,6 +81,17 @@ let innerGeneric (times: int) =
     let rec liftedRepeat (item: 'Item) (n: int) : 'Item list = if n = times then [] else item :: liftedRepeat item (n + 1)
     String.Join("", liftedRepeat 7 0) + String.Join("", liftedRepeat "ab" 1)
 
+let siblingsInGeneric (limit: int) =
+    let rec liftedHost (item: 'Item) (n: int) : 'Item list =
+        let rec liftedTick k = if k >= limit then [ item ] else liftedTock (k + 1)
+        and liftedTock k = if k >= limit then [ item; item ] else liftedTick (k + n)
+        if n > 2 then [] else liftedTick 0 @ liftedHost item (n + 1)
+    (liftedHost 1 1).Length + (liftedHost "a" 2).Length
+
+let readsLibraryStructs (big: bigint) (maybe: Nullable<int>) =
+    let rec liftedLibrary n = if n = 0 then big.ToString() + string (maybe.GetValueOrDefault()) else liftedLibrary (n - 1)
+    liftedLibrary 2 + "."
+
 let readsInPlace (wide: Wide) =
     let rec liftedReader n (total: int64) = if n = 0 then total else liftedReader (n - 1) (total + wide.Sum() + wide.A)
     liftedReader 3 0L + 1L
@@ -153,6 +164,8 @@ let run () =
     show (nested (opaque 6) 2)
     show (hiddenTypeVariable [| 3.0; 2.0; 1.0 |])
     show (innerGeneric (opaque 3))
+    show (siblingsInGeneric (opaque 5))
+    show (readsLibraryStructs (opaque 12I) (Nullable 3))
     show (readsInPlace wide)
     show (leavesRecursion (opaque 100) wide)
     show (escaping (opaque 5))

@@ -14,7 +14,7 @@ const MAX_LEAVES: usize = 12;
 /// frame of a recursion.
 const MAX_WORDS: u32 = 20;
 const MAX_WORDS_IN_COPY: u32 = 6;
-const MAX_WORDS_IN_RECURSION: u32 = 4;
+const MAX_WORDS_IN_RECURSION: u32 = 6;
 const MAX_STRUCT_WORDS_IN_RECURSION: u32 = 2;
 /// What a struct of unknown layout counts as.
 const UNKNOWN_WORDS: u32 = 4;

@@ -2,7 +2,7 @@
 //!
 //! A closure is followed only within its family, so families are analysed and rewritten one by one.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::census::Census;
 use super::classes::Class;
@@ -273,6 +273,7 @@ fn find_patches(program: &Program, census: &Census, view: &View, sites: &[(usize
         return patches;
     }
     let site_at = |at: usize| sites.binary_search_by_key(&at, |&(site, _)| site).ok();
+    let created: FxHashSet<TypeId> = sites.iter().map(|(_, class)| class.id).collect();
     let mut quiet_since = 0;
     for at in 0..view.listing.instructions.len() {
         let patched = || {
@@ -288,7 +289,7 @@ fn find_patches(program: &Program, census: &Census, view: &View, sites: &[(usize
         };
         let is_quiet = match view.op(at) {
             Op::Stfld => patched().is_some_and(|(index, capture)| patches[index][capture].replace(at).is_none()),
-            Op::Ldfld => at > 0 && matches!(view.op(at - 1), Op::Ldarg | Op::Ldfld),
+            Op::Ldfld => program.own_type_in(view.token(at)).is_none_or(|class| !created.contains(&class)),
             Op::Nop | Op::Ldarg | Op::Ldloc | Op::Stloc | Op::Ldnull | Op::Dup => true,
             op => is_cast(op) || site_at(at).is_some(),
         };

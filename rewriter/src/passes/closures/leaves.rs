@@ -74,7 +74,9 @@ impl Plan<'_> {
             let unique = view.listing.instructions.len() + self.leaves.len();
             return Ok(self.leaf(creator, Source::Instruction(unique), value_type, name));
         };
-        let source = view.flow.source(&view.listing, producer);
+        // A number may have been narrowed by a local that it passed through.
+        let is_reference = value_type.is_reference() == Some(true);
+        let source = if is_reference { view.flow.source(&view.listing, producer) } else { producer };
         let read = reads.get(&(creator, source)).copied();
         match read.filter(|&(owner, _)| self.goes(owner)) {
             Some((owner, Slot::Parameter(index))) => {
@@ -96,8 +98,7 @@ impl Plan<'_> {
         };
         let steady = loaded
             .filter(|&variable| is_set_once(variable) || (!is_held && self.outlasts(function, variable, producer)));
-        let cannot_change_in_place =
-            value_type.is_reference() == Some(true) || matches!(value_type, Type::Primitive(_));
+        let cannot_change_in_place = is_reference || matches!(value_type, Type::Primitive(_));
         let source = match (view.constant_argument(source).map(Variable::Argument).or(steady), read) {
             (Some(Variable::Argument(index)), _) => {
                 Source::Variable(Variable::Argument(self.renumbered(creator, index)))

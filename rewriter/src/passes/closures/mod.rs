@@ -39,7 +39,7 @@ mod trace;
 mod variables;
 mod view;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -102,7 +102,7 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let mut budget = (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
     let mut receivers = Receivers::new(census.roots.iter().copied().collect());
     let mut queue: VecDeque<(MethodId, usize)> = census.roots.iter().map(|&root| (root, 0)).collect();
-    let mut looped = Vec::new();
+    let mut looped = BTreeSet::new();
     while !queue.is_empty() {
         let (program, options, conventions, opt_out) =
             (&*context.program, context.options, context.conventions, &context.opt_out);

@@ -2,7 +2,7 @@
 //!
 //! A closure's field lasts from one call to the next, and an argument does not, so a change in place would be lost.
 
-use super::view::View;
+use super::view::{End, View};
 use crate::analysis::flow::{Variable, is_before_return};
 use crate::il::Op;
 use crate::model::{Availability, MethodRef, ModuleId, Program, Type};
@@ -11,9 +11,12 @@ const MAX_DEPTH: usize = 4;
 /// Bodies read for one address.
 const MAX_BODIES: usize = 32;
 
-/// Structs of the base class library that no method changes.
-const IMMUTABLE: &[&str] =
-    &["Decimal", "DateTime", "DateTimeOffset", "TimeSpan", "Guid", "Memory`1", "ReadOnlyMemory`1"];
+/// Structs of the base class library that no method changes, setters apart.
+const IMMUTABLE: &[(&str, &[&str])] = &[
+    ("System", &["Decimal", "Half", "Int128", "UInt128", "Guid", "Memory`1", "ReadOnlyMemory`1"]),
+    ("System", &["DateTime", "DateTimeOffset", "DateOnly", "TimeOnly", "TimeSpan"]),
+    ("System.Numerics", &["BigInteger", "Complex", "Quaternion", "Vector2", "Vector3", "Vector4", "Vector`1"]),
+];
 /// Those whose getters change nothing, though other methods may call into the values that they hold.
 const WRAPPERS: &[(&str, &str)] = &[
     ("System", "Nullable`1"),
@@ -29,6 +32,14 @@ pub(super) fn prove_read_only(program: &Program, view: &View, producer: usize) -
     proof.only_reads(view, producer, 0).then_some(proof.read)
 }
 
+fn is_immutable(program: &Program, owner: &Type) -> bool {
+    let Some(name) = owner.name() else { return matches!(owner, Type::Primitive(_)) };
+    let is_among =
+        |(namespace, known): &(&str, &[&str])| known.iter().any(|known| program.is_named(name, namespace, &[known]));
+    (program.is_in_base_library(name) && IMMUTABLE.iter().any(is_among))
+        || owner.defined().is_some_and(|id| program.extends_system(id, "Enum"))
+}
+
 struct Proof<'a> {
     program: &'a Program,
     read: Vec<ModuleId>,
@@ -37,13 +48,19 @@ struct Proof<'a> {
 impl Proof<'_> {
     fn only_reads(&mut self, view: &View, producer: usize, depth: usize) -> bool {
         let trail = view.follow(producer, |_| false);
-        let is_read = |end: &super::view::End| match view.op(end.at) {
+        let is_read = |end: &End| match view.op(end.at) {
             _ if end.operand != 0 => false,
             Op::Ldfld | Op::Ldobj => true,
             Op::Ldflda => depth < MAX_DEPTH && self.only_reads(view, end.at, depth + 1),
             Op::Call if !view.is_prefixed(end.at) => view.callee(self.program, end.at).is_some_and(|callee| {
                 callee.signature.has_this && self.leaves_alone(callee, is_before_return(&view.listing, end.at), depth)
             }),
+            Op::Callvirt if !view.is_prefixed(end.at) => {
+                view.listing.prefix(end.at, Op::Constrained).is_some_and(|prefix| {
+                    let named = self.program.resolve_type(view.method.module, view.token(prefix));
+                    named.is_ok_and(|named| is_immutable(self.program, &named))
+                })
+            }
             _ => false,
         };
         trail.lost.is_none() && trail.ends.iter().all(is_read)
@@ -51,14 +68,15 @@ impl Proof<'_> {
 
     fn leaves_alone(&mut self, callee: &MethodRef, is_last: bool, depth: usize) -> bool {
         let program = self.program;
-        let Some(name) = callee.owner.name() else { return matches!(callee.owner, Type::Primitive(_)) };
-        if &*callee.name == ".ctor" {
+        if &*callee.name == ".ctor" || callee.name.starts_with("set_") {
             return false;
         }
-        if program.is_in_base_library(name) {
-            return IMMUTABLE.iter().any(|known| program.is_named(name, "System", &[known]))
-                || (callee.name.starts_with("get_")
-                    && WRAPPERS.iter().any(|(namespace, known)| program.is_named(name, namespace, &[known])));
+        if is_immutable(program, &callee.owner) {
+            return true;
+        }
+        if let Some(name) = callee.owner.name().filter(|name| program.is_in_base_library(name)) {
+            return (callee.name.starts_with("get_") || &*callee.name == "GetValueOrDefault")
+                && WRAPPERS.iter().any(|(namespace, known)| program.is_named(name, namespace, &[known]));
         }
         let is_readable = |module| program.availability(module) == Availability::Reliable;
         let Some(id) = callee.definition.filter(|id| is_readable(id.module)) else { return false };

@@ -191,8 +191,7 @@ fn usage_of(program: &Program, Receiver { method, argument, arity }: Receiver) -
             match view.function_call(program, end.at).filter(|_| end.operand == 0) {
                 Some(FunctionCall::Adapt(count)) if count == arity => pending.push(end.at),
                 Some(_) => {
-                    let application = view.apply(program, end.at, &[Stage { arity, entry: None }], |_, _, _| false);
-                    let application = application.ok_or(Reason::PartiallyApplied)?;
+                    let application = view.apply(program, end.at, &[Stage { arity, entry: None }], |_, _, _| false)?;
                     usage.carriers.extend(application.steps);
                     usage.calls.extend(application.calls.into_iter().map(|(at, _)| at));
                 }

@@ -1,6 +1,6 @@
 //! Puts a family's outcome into the assembly.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::classes::Class;
 use super::emit::{Declaration, Output};
@@ -22,7 +22,7 @@ pub(super) fn report(context: &mut Context<'_>, Kept { pass, finding }: Kept) {
     context.keep(if context.is_on(pass) { pass } else { other }, finding);
 }
 
-pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome, looped: &mut Vec<MethodId>) -> Result<()> {
+pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome, looped: &mut BTreeSet<MethodId>) -> Result<()> {
     outcome.kept.drain(..).for_each(|kept| report(context, kept));
     if outcome.changes.is_empty() || !context.begin_edit(outcome.changes.drain(..)) {
         return Ok(());
@@ -31,7 +31,9 @@ pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome, looped: &mu
     let copies = declare(context.program, &mut outcome)?;
     let method_of = |routine: usize| copies.get(&routine).copied().unwrap_or(outcome.outputs[&routine].1.source);
     context.widened_calls.extend(outcome.widened.iter().map(|edge| (method_of(edge.from), method_of(edge.to))));
-    looped.append(&mut outcome.looped);
+    let of_looped = copies.iter().filter(|(routine, _)| looped.contains(&outcome.outputs[routine].1.source));
+    outcome.looped.extend(of_looped.map(|(_, &copy)| copy));
+    looped.extend(outcome.looped.drain(..));
     for (index, (pass, Output { source, mut code, copy_calls, .. })) in outcome.outputs {
         for (at, target, arguments) in copy_calls {
             let callee = context.program.method(copies[&target])?;
@@ -44,7 +46,7 @@ pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome, looped: &mu
 }
 
 /// A method that held `tail.` was optimised at once. One whose loop replaced that stays so wherever it matters.
-pub(super) fn keep_optimised(context: &mut Context<'_>, looped: &[MethodId]) -> Result<()> {
+pub(super) fn keep_optimised(context: &mut Context<'_>, looped: &BTreeSet<MethodId>) -> Result<()> {
     if looped.is_empty() {
         return Ok(());
     }

@@ -245,7 +245,7 @@ impl Tracer<'_> {
             self.is_sure_cast(body, at, Object { link: object.link + stage, ..object }, given)
         };
         let stages = &function.stages()[object.link..];
-        let application = view.apply(program, end.at, stages, is_sure_cast).ok_or(Reason::PartiallyApplied)?;
+        let application = view.apply(program, end.at, stages, is_sure_cast)?;
         for &at in &application.steps {
             self.note_mention(body, at, object.function);
             self.record(object, body, at, Kind::Carry);

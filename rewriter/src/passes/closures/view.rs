@@ -1,7 +1,11 @@
 //! One method body, and where a value in it travels.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
+use crate::Reason;
 use crate::analysis::flow::{Definition, Flow, Variable};
 use crate::analysis::functions::{FunctionCall, function_call};
 use crate::error::Result;
@@ -14,6 +18,8 @@ pub(super) struct View {
     pub method: MethodId,
     pub listing: Listing,
     pub flow: Flow,
+    /// For each local asked about so far: its loads, by what they see.
+    readers: RefCell<FxHashMap<Variable, FxHashMap<Definition, Vec<usize>>>>,
 }
 
 /// An instruction that does something with a value other than move it.
@@ -53,7 +59,12 @@ impl View {
     /// `None` if the method has no body, or its stack cannot be followed.
     pub fn of(program: &Program, method: MethodId) -> Result<Option<Self>> {
         let Some(listing) = program.listing(method)? else { return Ok(None) };
-        Ok(Flow::of_listing(program, method.module, &listing).ok().map(|flow| Self { method, listing, flow }))
+        Ok(Flow::of_listing(program, method.module, &listing).ok().map(|flow| Self {
+            method,
+            listing,
+            flow,
+            readers: RefCell::default(),
+        }))
     }
 
     pub fn op(&self, at: usize) -> Op {
@@ -115,13 +126,13 @@ impl View {
                     (Op::Dup, _) => pending.push(at),
                     (Op::Starg, _) if self.constant_argument(producer) == instruction.variable() => {}
                     (Op::Stloc, Some(local)) if !self.flow.is_address_taken(local) => {
-                        for (load, seen) in self.flow.loads(local) {
-                            if seen == Definition::Store(at) {
-                                trail.carriers.push(load);
-                                pending.push(load);
-                            } else if seen == Definition::Several && !is_ignored(load) {
-                                trail.lost.get_or_insert(at);
-                            }
+                        let mut readers = self.readers.borrow_mut();
+                        let readers = readers.entry(local).or_insert_with(|| self.readers_of(local));
+                        let seeing = |seen| readers.get(&seen).into_iter().flatten().copied();
+                        trail.carriers.extend(seeing(Definition::Store(at)));
+                        pending.extend(seeing(Definition::Store(at)));
+                        if !seeing(Definition::Several).all(&is_ignored) {
+                            trail.lost.get_or_insert(at);
                         }
                     }
                     _ => {
@@ -135,6 +146,12 @@ impl View {
         trail
     }
 
+    fn readers_of(&self, local: Variable) -> FxHashMap<Definition, Vec<usize>> {
+        let mut readers = FxHashMap::<Definition, Vec<usize>>::default();
+        self.flow.loads(local).for_each(|(load, seen)| readers.entry(seen).or_default().push(load));
+        readers
+    }
+
     /// Follows a function from its first application at `start` until it has exactly the arguments that it takes.
     ///
     /// `is_sure_cast` is asked about a cast of a stage's object, given the type arguments so far.
@@ -144,11 +161,12 @@ impl View {
         start: usize,
         stages: &[Stage],
         is_sure_cast: impl Fn(usize, usize, &[Type]) -> bool,
-    ) -> Option<Application> {
+    ) -> Result<Application, Reason> {
         let mut application = Application::default();
         let mut pending = vec![(start, 0, 0, Vec::new())];
         while let Some((at, mut stage, mut given, mut types)) = pending.pop() {
-            let Stage { arity, entry } = *stages.get(stage)?;
+            let Stage { arity, entry } = *stages.get(stage).ok_or(Reason::UnusualClosure)?;
+            let stopped = |given| if given == 0 { Reason::Escapes } else { Reason::PartiallyApplied };
             let is_entry =
                 || entry.is_some() && self.callee(program, at).is_some_and(|callee| callee.definition == entry);
             match self.function_call(program, at) {
@@ -158,7 +176,7 @@ impl View {
                         (given, stage) = (given - stages[stage].arity, stage + 1);
                     }
                     if given > stages[stage].arity {
-                        return None;
+                        return Err(stopped(given));
                     }
                     if given > 0 && given == stages[stage].arity {
                         application.calls.push((at, types));
@@ -166,22 +184,27 @@ impl View {
                     }
                 }
                 call if arity == 0 && (call == Some(FunctionCall::Specialize) || is_entry()) => {
-                    types
-                        .extend_from_slice(&program.resolve_method(self.method.module, self.token(at)).ok()?.arguments);
+                    types.extend_from_slice(
+                        &program
+                            .resolve_method(self.method.module, self.token(at))
+                            .map_err(|_| Reason::UnusualClosure)?
+                            .arguments,
+                    );
                     stage += 1;
                 }
+                Some(FunctionCall::Adapt(_)) => return Err(Reason::PartiallyApplied),
                 _ if is_cast(self.op(at)) && given == 0 && is_sure_cast(at, stage, &types) => {}
-                _ => return None,
+                _ => return Err(stopped(given)),
             }
             application.steps.push(at);
             if self.flow.is_merged(at) {
-                return None;
+                return Err(stopped(given));
             }
             for (next, operand) in self.flow.consumers(at) {
-                pending.push((operand == 0).then(|| (next, stage, given, types.clone()))?);
+                pending.push((operand == 0).then(|| (next, stage, given, types.clone())).ok_or(stopped(given))?);
             }
         }
-        Some(application)
+        Ok(application)
     }
 }
 
