@@ -66,6 +66,7 @@ struct Protection {
     entry: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct Flow {
     /// For each instruction, its part of `producers`.
     operands: Vec<Range<u32>>,
@@ -100,15 +101,8 @@ impl Flow {
         let mut flow = Self {
             operands: vec![0..0; count],
             producers: Vec::with_capacity(count),
-            uses: OnceLock::new(),
             merged: vec![false; count],
-            blocks: Vec::new(),
-            successors: Vec::new(),
-            protections: Vec::new(),
-            interruptions: Vec::new(),
-            accesses: Vec::new(),
-            changing: Vec::new(),
-            definitions: Vec::new(),
+            ..Self::default()
         };
         flow.find_blocks(listing);
         flow.trace_stack(listing, effect)?;

@@ -14,6 +14,8 @@ pub(super) struct Mentions {
     pub all: usize,
     /// Those that can change a captured reference.
     pub stores: usize,
+    /// Its own code creates a closure, or does more with `this` than read its fields.
+    pub is_involved: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +23,8 @@ enum Kind {
     Creation,
     Store,
     Other,
+    /// No mention: see [`Mentions::is_involved`].
+    Involvement,
 }
 
 pub(super) struct Census {
@@ -52,7 +56,8 @@ impl Census {
             code_bytes += bytes;
             for (class, method, kind) in mentions {
                 let (tally, creators) = &mut tallies[class.row as usize];
-                tally.all += 1;
+                tally.all += usize::from(kind != Kind::Involvement);
+                tally.is_involved |= kind == Kind::Involvement;
                 tally.stores += usize::from(kind == Kind::Store);
                 creators.extend((kind == Kind::Creation).then_some(method));
             }
@@ -97,10 +102,15 @@ fn scan<'a>(
     for &method in methods {
         let Some(body) = program.raw_body(method)? else { continue };
         bytes += body.bytes.len();
-        if class_of(program.owner(method)).is_some_and(|class| class.entry != method) {
+        let own_class = class_of(program.owner(method));
+        if own_class.is_some_and(|class| class.entry != method) {
             continue;
         }
+        let (mut is_involved, mut follows_this) = (false, false);
         let scanned = body.scan(|_, op, operand| {
+            is_involved |= follows_this && !matches!(op, Op::Ldfld | Op::Ldflda);
+            follows_this = matches!((op, &operand), (Op::Ldarg | Op::Ldarga | Op::Starg, Operand::Variable(0)));
+            is_involved |= follows_this && op != Op::Ldarg;
             let Operand::Ref(token) = operand else { return };
             let Some(class) = program.own_type_in(token).and_then(class_of) else { return };
             let holds_reference = || {
@@ -113,9 +123,11 @@ fn scan<'a>(
                 Op::Ldflda if holds_reference() => Kind::Store,
                 _ => Kind::Other,
             };
+            is_involved |= kind == Kind::Creation;
             mentions.push((class.id, method, kind));
         });
         scanned.map_err(|error| program.blame(method, error))?;
+        mentions.extend(own_class.filter(|_| is_involved).map(|class| (class.id, method, Kind::Involvement)));
     }
     Ok((bytes, mentions))
 }

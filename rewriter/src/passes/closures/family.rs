@@ -154,7 +154,9 @@ impl Family {
         let mut function = Function { links, bound: Vec::new(), creator, site, patches, is_opaque };
         loop {
             let (entry, of_type) = (function.last().class.entry, function.last().arguments.clone());
-            let Some(view) = View::of(program, entry)? else {
+            // Most closures escape at once, and then their code matters only if it has to do with others.
+            let is_involved = census.mentions(function.last().class.id).is_involved;
+            let Some(view) = (if is_involved { View::of(program, entry)? } else { Some(View::unread(entry)) }) else {
                 self.unreadable.push(class);
                 return Ok(());
             };

@@ -54,11 +54,11 @@ use crate::error::Result;
 use crate::model::{MethodId, Program};
 use crate::{Options, Pass, Reason};
 use census::Census;
-use outcome::Study;
+use outcome::{Outcome, Study};
 use receivers::Receivers;
 use trace::Kept;
 
-/// Families that are in memory at once.
+/// Families that are studied side by side, and share a part of the budget.
 const BATCH: usize = 256;
 /// How often a family waits for the functions that it hands closures to.
 const MAX_WAITS: usize = 2;
@@ -118,21 +118,22 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
         };
         let remaining = queue.len();
         let batch: Vec<_> = queue.drain(..remaining.min(BATCH)).collect();
-        let studied: Vec<_> = batch.par_iter().map(|&(root, _)| Study::of(&shared, root)).collect();
-        let (mut studies, mut settled) = (Vec::new(), Vec::new());
-        for (&(root, waits), study) in batch.iter().zip(studied) {
-            match study? {
-                Some(study) if study.would_wait && waits < MAX_WAITS => {
-                    queue.insert((queue.len()).min(BATCH / 2), (root, waits + 1))
+        let progress: Vec<_> =
+            batch.par_iter().map(|&(root, waits)| advance(&shared, root, waits < MAX_WAITS)).collect();
+        let (mut studies, mut outcomes, mut settled) = (Vec::new(), Vec::new(), Vec::new());
+        for (&(root, waits), progress) in batch.iter().zip(progress) {
+            match progress? {
+                Progress::Waits => {
+                    queue.insert(queue.len().min(BATCH / 2), (root, waits + 1));
+                    continue;
                 }
-                study => {
-                    studies.extend(study);
-                    settled.push(root);
-                }
+                Progress::NeedsBudget(study) => studies.push(study),
+                Progress::Settled(outcome) => outcomes.extend(outcome.map(Ok)),
             }
+            settled.push(root);
         }
         ration(&mut studies, budget * settled.len() / remaining);
-        let outcomes: Vec<_> = studies.into_par_iter().map(|study| study.settle(&shared)).collect();
+        outcomes.par_extend(studies.into_par_iter().map(|study| study.settle(&shared)));
         for outcome in outcomes {
             let outcome = outcome?;
             budget = budget.saturating_sub(outcome.copy_bytes);
@@ -144,13 +145,28 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     store::keep_optimised(context, &looped)
 }
 
+enum Progress {
+    Waits,
+    NeedsBudget(Study),
+    Settled(Option<Outcome>),
+}
+
+/// Takes a family as far as it can go by itself, so that few are in memory at once.
+fn advance(shared: &Shared<'_>, root: MethodId, may_wait: bool) -> Result<Progress> {
+    Ok(match Study::of(shared, root)? {
+        Some(study) if study.would_wait && may_wait => Progress::Waits,
+        Some(study) if study.copying().next().is_some() => Progress::NeedsBudget(study),
+        study => Progress::Settled(study.map(|study| study.settle(shared)).transpose()?),
+    })
+}
+
 /// Spends the bytes on the copies that call their closure repeatedly, and then on the others, smallest first.
 fn ration(studies: &mut [Study], mut bytes: usize) {
     let mut wishes = Vec::new();
     for (index, study) in studies.iter().enumerate() {
-        let copying = study.traces.iter().enumerate().filter(|(_, trace)| trace.kept.is_none() && trace.copy_bytes > 0);
-        wishes
-            .extend(copying.map(|(function, trace)| (!trace.is_called_repeatedly, trace.copy_bytes, index, function)));
+        wishes.extend(
+            study.copying().map(|(function, trace)| (!trace.is_called_repeatedly, trace.copy_bytes, index, function)),
+        );
     }
     wishes.sort_unstable();
     for (_, cost, index, function) in wishes {

@@ -50,8 +50,8 @@ fn pass_of(trace: &Trace) -> Pass {
 
 impl Study {
     pub fn of(shared: &Shared<'_>, root: MethodId) -> Result<Option<Self>> {
-        let Some(family) = Family::of(shared.program, shared.census, root)? else { return Ok(None) };
-        let traced = trace(shared, &family);
+        let Some(mut family) = Family::of(shared.program, shared.census, root)? else { return Ok(None) };
+        let traced = trace(shared, &mut family)?;
         let is_opted_out = family.bodies.iter().any(|body| shared.opt_out.covers(shared.program, body.view.method));
         let would_wait = traced.would_wait && shared.is_on(Pass::Specialize) && !is_opted_out;
         let mut study = Self { family, traces: traced.of, would_wait, is_opted_out };
@@ -81,6 +81,11 @@ impl Study {
             }
         }
         Ok(Some(study))
+    }
+
+    /// The functions that would go at the price of copies.
+    pub fn copying(&self) -> impl Iterator<Item = (usize, &Trace)> {
+        self.traces.iter().enumerate().filter(|(_, trace)| trace.kept.is_none() && trace.copy_bytes > 0)
     }
 
     /// Keeps a closure, and so all that it holds.

@@ -7,8 +7,9 @@ use super::family::{Family, Function, Link, Slot};
 use super::read_only::prove_read_only;
 use super::receivers::{Receiver, Refusal, receiver_at};
 use super::variables::{by_table, number_of};
-use super::view::{End, is_cast};
+use super::view::{End, View, is_cast};
 use crate::analysis::functions::{FunctionCall, arity_of};
+use crate::error::Result;
 use crate::il::Op;
 use crate::model::{Generics, ModuleId, Program, Type, TypeId, Types};
 use crate::passes::findings::{Finding, Site};
@@ -71,54 +72,78 @@ pub(super) struct Traces {
     pub would_wait: bool,
 }
 
-pub(super) fn trace(shared: &Shared<'_>, family: &Family) -> Traces {
+/// Reads the bodies that turn out to be needed.
+pub(super) fn trace(shared: &Shared<'_>, family: &mut Family) -> Result<Traces> {
     let new = |function: &Function| {
         let none = vec![None; function.patches.len()];
         Trace { holds: none.clone(), overwritten: none, ..Trace::default() }
     };
-    let traces = Traces { of: family.functions.iter().map(new).collect(), would_wait: false };
-    let (pending, reads, mentions) = Default::default();
-    let mut tracer = Tracer { shared, program: shared.program, family, traces, pending, reads, mentions };
-    for (index, function) in family.functions.iter().enumerate() {
-        tracer.start(index, function);
+    let mut traces = Traces { of: family.functions.iter().map(new).collect(), would_wait: false };
+    let (pending, reads, mentions) = &mut Default::default();
+    let (program, count) = (shared.program, family.functions.len());
+    let mut tracer = Tracer { shared, program, family, traces: &mut traces, pending, reads, mentions };
+    (0..count).for_each(|function| tracer.start(function));
+    tracer.follow_pending();
+
+    // An unread body creates no closure, so what is found in it calls for no further body.
+    let matters = |trace: &Trace| trace.kept.is_none() || trace.holds.iter().any(Option::is_some);
+    let late: Vec<usize> =
+        (0..count).filter(|&index| family.bodies[index + 1].view.is_unread() && matters(&traces.of[index])).collect();
+    for &function in &late {
+        let view = &mut family.bodies[function + 1].view;
+        *view = View::of(program, view.method)?.unwrap_or_else(|| View::unread(view.method));
     }
-    while let Some((body, producer, object)) = tracer.pending.pop() {
-        tracer.follow(body, producer, object);
-    }
-    for (index, function) in family.functions.iter().enumerate() {
-        let is_accounted_for = function.links.iter().all(|link| {
-            let seen = tracer.mentions.get(&link.class.id).copied().unwrap_or(0) + link.forwarding_mentions;
-            seen == shared.census.mentions(link.class.id).all
-        });
-        if !is_accounted_for {
-            tracer.keep(index, Reason::UnusualClosure, []);
-        }
-    }
-    tracer.traces
+    let mut tracer = Tracer { shared, program, family, traces: &mut traces, pending, reads, mentions };
+    late.into_iter().for_each(|function| tracer.start_at_this(function));
+    tracer.follow_pending();
+    (0..count).for_each(|function| tracer.account_for(function));
+    Ok(traces)
 }
 
 struct Tracer<'a> {
     shared: &'a Shared<'a>,
     program: &'a Program,
     family: &'a Family,
-    traces: Traces,
-    pending: Vec<(usize, usize, Object)>,
+    traces: &'a mut Traces,
+    pending: &'a mut Vec<(usize, usize, Object)>,
     /// The loads of each capture of each function, until it is known to hold a closure.
-    reads: FxHashMap<(usize, usize), Vec<(usize, usize)>>,
-    mentions: FxHashMap<TypeId, usize>,
+    reads: &'a mut FxHashMap<(usize, usize), Vec<(usize, usize)>>,
+    mentions: &'a mut FxHashMap<TypeId, usize>,
 }
 
 impl Tracer<'_> {
-    fn start(&mut self, index: usize, function: &Function) {
+    fn start(&mut self, index: usize) {
+        let function = &self.family.functions[index];
         if function.is_opaque {
             return self.keep(index, Reason::UnusualClosure, []);
         }
         self.note_mention(function.creator, function.site, index);
         self.pending.push((function.creator, function.site, Object { function: index, link: 0 }));
-        let this = Object { function: index, link: function.links.len() - 1 };
+        self.start_at_this(index);
+    }
+
+    fn start_at_this(&mut self, index: usize) {
+        let this = Object { function: index, link: self.family.functions[index].links.len() - 1 };
         for load in self.family.bodies[index + 1].view.loads_of_argument(0) {
             self.record(this, index + 1, load, Kind::Carry);
             self.pending.push((index + 1, load, this));
+        }
+    }
+
+    fn follow_pending(&mut self) {
+        while let Some((body, producer, object)) = self.pending.pop() {
+            self.follow(body, producer, object);
+        }
+    }
+
+    /// A function can go only if the trace has met every instruction that names one of its classes.
+    fn account_for(&mut self, index: usize) {
+        let is_accounted_for = self.family.functions[index].links.iter().all(|link| {
+            let seen = self.mentions.get(&link.class.id).copied().unwrap_or(0) + link.forwarding_mentions;
+            seen == self.shared.census.mentions(link.class.id).all
+        });
+        if !is_accounted_for || self.family.bodies[index + 1].view.is_unread() {
+            self.keep(index, Reason::UnusualClosure, []);
         }
     }
 

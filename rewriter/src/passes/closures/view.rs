@@ -67,6 +67,15 @@ impl View {
         }))
     }
 
+    /// Stands for a body that has not been needed yet.
+    pub fn unread(method: MethodId) -> Self {
+        Self { method, listing: Listing::new(Vec::new()), flow: Flow::default(), readers: RefCell::default() }
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.listing.instructions.is_empty()
+    }
+
     pub fn op(&self, at: usize) -> Op {
         self.listing.instructions[at].op
     }
