@@ -123,6 +123,7 @@ impl Home {
 
 /// Says plainly what dotnet would say obscurely.
 fn expect_image(path: &Path) -> Result<()> {
+    ensure!(!path.is_dir(), "{}: is a folder; name the program's .dll in it", path.display());
     let mut magic = Vec::new();
     let read = File::open(path).and_then(|file| file.take(2).read_to_end(&mut magic));
     read.with_context(|| format!("{}: cannot read", path.display()))?;

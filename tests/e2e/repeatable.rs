@@ -133,7 +133,10 @@ fn a_kill_at_any_moment_leaves_a_whole_assembly_and_a_job_that_completes() -> Re
 fn a_target_that_cannot_be_written_is_named() -> Result<()> {
     let program = traces_copy()?;
     let nowhere = program.dir().join("missing").join("Out.dll");
-    require_refusal(&program.dll(), &["-o", text(&nowhere)], &["Out.dll", "cannot write"])?;
+    require_refusal(&program.dll(), &["-o", text(&nowhere)], &["Out.dll", "folder does not exist"])?;
+    let folder = format!("{}/", program.dir().join("missing").display());
+    require_refusal(&program.dll(), &["-o", &folder], &["missing", "folder does not exist"])?;
+    require_refusal(&program.dll(), &["-o", text(&program.pdb())], &["Traces.pdb", "cannot write"])?;
     fs::create_dir(program.dir().join("Out.pdb"))?;
     require_refusal(&program.dll(), &["-o", text(&program.dir().join("Out.dll"))], &["Out.pdb", "folder"])
 }

@@ -84,10 +84,6 @@ impl Heaps {
         self.user_strings.get(offset)
     }
 
-    pub fn user_strings_size(&self) -> usize {
-        self.user_strings.bytes.len()
-    }
-
     pub fn add_string(&mut self, text: &str) -> u32 {
         if text.is_empty() {
             return 0;
@@ -113,15 +109,9 @@ impl Heaps {
         self.user_strings.add(entry)
     }
 
+    #[cfg(test)]
     pub fn add_guid(&mut self, guid: [u8; 16]) -> u32 {
         self.guids.extend(guid);
         (self.guids.len() / 16) as u32
-    }
-
-    pub fn set_guid(&mut self, index: u32, guid: [u8; 16]) {
-        if let Some(slot) = index.checked_sub(1).and_then(|index| self.guids.as_chunks_mut().0.get_mut(index as usize))
-        {
-            *slot = guid;
-        }
     }
 }

@@ -88,7 +88,9 @@ impl Staged {
             File::options().write(true).open(target)?;
         }
         let folder = folder_of(target);
-        fs::metadata(folder)?;
+        if !folder.try_exists()? {
+            return Err(io::Error::other("its folder does not exist"));
+        }
         let (mut file, path) =
             tempfile::Builder::new().prefix(&staging_prefix(target)).tempfile_in(folder)?.into_parts();
         file.write_all(bytes)?;

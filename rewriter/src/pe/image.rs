@@ -73,11 +73,6 @@ impl Image {
         &self.bytes[self.metadata.clone()]
     }
 
-    /// Where [`Self::metadata`] lies in the file.
-    pub fn metadata_range(&self) -> Range<usize> {
-        self.metadata.clone()
-    }
-
     /// The data that `ManifestResource` rows point into.
     pub fn managed_resources(&self) -> &[u8] {
         &self.bytes[self.managed_resources.clone()]

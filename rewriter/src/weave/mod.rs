@@ -36,8 +36,7 @@ use writes::Writes;
 /// If a file cannot be read or written, is damaged, or cannot be woven with these options. The input is then unchanged.
 pub fn rewrite(input: &Path, output: Option<&Path>, options: &Options) -> Result<Report, Error> {
     match output {
-        Some(folder) if folder.is_dir() => prepare(input, &folder.join(input.file_name().unwrap_or_default()), options),
-        Some(output) => prepare(input, output, options),
+        Some(output) => prepare(input, &output_file(input, output)?, options),
         None => {
             let file = followed(input)?;
             prepare(&file, &file, options)
@@ -78,6 +77,18 @@ impl Prepared {
         let staged: Vec<_> = staged.collect::<Result<_>>()?;
         staged.into_iter().map(|(files, report)| files.commit().map(|()| report)).collect()
     }
+}
+
+fn output_file(input: &Path, output: &Path) -> Result<PathBuf> {
+    if output.is_dir() || output.to_string_lossy().ends_with(std::path::is_separator) {
+        return Ok(output.join(input.file_name().unwrap_or_default()));
+    }
+    let extension = output.extension().unwrap_or_default();
+    if ["pdb", "snk"].iter().any(|other| extension.eq_ignore_ascii_case(other)) {
+        let cause = format!("cannot write: an assembly would take the place of a .{} file", extension.display());
+        return Err(Error::refused(cause).in_file(output));
+    }
+    Ok(output.to_owned())
 }
 
 /// Weaving a link in place means the file behind it.
