@@ -50,7 +50,7 @@ let run () =
     table [ 0uy; 5uy; 255uy ]
     table [ -128y; 0y; 127y ]
     table [ DayOfWeek.Sunday; DayOfWeek.Friday ]
-    table [ null; "a"; "c" ]
+    table [ null; ""; "a"; "c"; "B" ]
     mixed ()
     for length in [ 0; 1; 255; 256 ] do
         copy (Array.init length id)

@@ -11,14 +11,14 @@
 //! emits where it knows the type.
 //!
 //! Where a comparer is passed, it must be F#'s own, and NaN is left to the old body, which knows its mode. That
-//! comparer also gets a test for two boxed integers, which is how it is given the items of a tuple.
+//! comparer also gets tests for two boxed integers, which is how it is given the items of a tuple.
 
 use super::is_hash_compare;
 use super::prologue::{self, Case, T, TypeTests};
 use crate::error::Result;
 use crate::il::Op;
 use crate::model::Primitive::{self, Boolean, Byte, Char, Double, Int32, Int64, Single, UInt32, UInt64};
-use crate::model::{Instr, MethodId, ModuleId, Program, Type, TypeId, TypeName, Types};
+use crate::model::{Instr, MethodId, MethodRef, ModuleId, Program, Signature, Type, TypeId, TypeName, Types};
 use crate::passes::context::Context;
 use crate::passes::findings::{Finding, Site};
 use crate::{Pass, Reason, TailPolicy};
@@ -26,8 +26,8 @@ use crate::{Pass, Reason, TailPolicy};
 const ORDERED: &[Primitive] = &[Int32, Int64, UInt32, UInt64, Double, Single, Char, Byte];
 /// For `char` and `byte`, `compare` gives the difference and not its sign.
 const COMPARED: &[Primitive] = &[Int32, Int64, UInt32, UInt64, Double, Single];
-/// These tests are not folded, so every other type pays for each.
-const BOXED: &[Primitive] = &[Int32, Int64];
+/// These tests are not folded, so every other type pays for each. The old body starts with strings, and so must this.
+const BOXED: &[Primitive] = &[Primitive::String, Int32, Int64];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operator {
@@ -148,6 +148,12 @@ fn answer(operator: Operator, number: Primitive) -> Vec<Instr> {
         Operator::Greater => test(greater),
         Operator::LessOrEqual => not(greater_or_nan),
         Operator::GreaterOrEqual => not(less_or_nan),
+        Operator::CompareBoxed if number == Primitive::String => {
+            let text = Type::Primitive(number);
+            let signature = Signature::of_static(vec![text.clone(); 2], Type::INT32);
+            let compare = Instr::on_method(Op::Call, MethodRef::named(text, "CompareOrdinal", signature));
+            [operands(operator, number).concat(), vec![compare]].concat()
+        }
         Operator::Compare | Operator::CompareBoxed => [test(greater), test(less), vec![Instr::plain(Op::Sub)]].concat(),
     }
 }
