@@ -8,7 +8,6 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use testkit::{Program, Project, Sdk};
 
-const ALL_PASSES: &str = "lift-closures,specialize,fast-paths,fuse-tail-loops,strip-tail,expand-invoke,guard-tail-calls,native-int,merge-returns";
 const MIB: f64 = 1024.0 * 1024.0;
 
 #[derive(clap::Args)]
@@ -30,7 +29,7 @@ struct Cost {
     peak_mib: f64,
 }
 
-const TOOLS: [&str; 3] = ["Mono.Cecil", "ilweave, no passes", "ilweave, all passes"];
+const TOOLS: [&str; 4] = ["Mono.Cecil", "ilweave, no passes", "ilweave, default", "ilweave, all passes"];
 
 pub fn run(arguments: Arguments) -> Result<()> {
     let (ilweave, sdk) = (crate::release_binary()?, Sdk::get(arguments.sdk)?);
@@ -68,10 +67,10 @@ fn compare(input: &Path, cecil: &Program, ilweave: &Path, rounds: u8) -> Result<
         command.args(["--public-sign", "--drop-native-code", "--trust", "FSharp.Core"]);
         command
     };
-    let mut commands = [cecil.command(), weave("none"), weave(ALL_PASSES)];
+    let mut commands = [cecil.command(), weave("none"), weave("default"), weave("all")];
     commands[0].arg(input).arg(&output);
 
-    let mut costs = [Vec::new(), Vec::new(), Vec::new()];
+    let mut costs = TOOLS.map(|_| Vec::new());
     for _ in 0..rounds {
         for (command, costs) in commands.iter_mut().zip(&mut costs) {
             costs.push(measure(command)?);

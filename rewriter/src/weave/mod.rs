@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use manifest::{is_reference_assembly, signature_key};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Module, Program};
 use crate::pdb::Pdb;
 use crate::pe::Marker;
@@ -51,7 +51,7 @@ pub fn rewrite(input: &Path, output: Option<&Path>, options: &Options) -> Result
 ///
 /// If the input cannot be read, is damaged, or cannot be woven whatever the options.
 pub fn explain(input: &Path, options: &Options) -> Result<Report, Error> {
-    explain_module(load(input)?, options).map_err(|error| error.in_file(input))
+    explain_module(load(input)?, options).map_err(|error| blame(error, input, options))
 }
 
 /// A finished weave that is still only in memory.
@@ -62,7 +62,7 @@ pub(crate) struct Prepared {
 
 /// Does all the work of weaving `input` into `target`, which may be the same file, but changes no file.
 pub(crate) fn prepare(input: &Path, target: &Path, options: &Options) -> Result<Prepared> {
-    prepare_module(load(input)?, target, options).map_err(|error| error.in_file(input))
+    prepare_module(load(input)?, target, options).map_err(|error| blame(error, input, options))
 }
 
 impl Prepared {
@@ -77,6 +77,24 @@ impl Prepared {
         let staged: Vec<_> = staged.collect::<Result<_>>()?;
         staged.into_iter().map(|(files, report)| files.commit().map(|()| report)).collect()
     }
+}
+
+/// Names the file at fault. A pass makes invalid IL out of invalid IL, which is bad input and no failed check.
+fn blame(error: Error, input: &Path, options: &Options) -> Error {
+    if error.kind() != ErrorKind::CheckFailed {
+        return error.in_file(input);
+    }
+    // Against itself an assembly fails nothing, and its own faults come as a note.
+    let verdict = verify::verify(input, input, &verify::Options { references: options.references.clone() });
+    let mut checks = verdict.iter().flat_map(|verdict| &verdict.checks);
+    match checks.find(|check| check.name == "il").and_then(|check| check.notes.first()?.split_once(": ")) {
+        Some((_, faults)) => {
+            let failure = error.message().split(';').next().unwrap_or_default();
+            Error::malformed(format!("holds invalid IL ({faults}), and weaving it failed ({failure})"))
+        }
+        None => error,
+    }
+    .in_file(input)
 }
 
 fn output_file(input: &Path, output: &Path) -> Result<PathBuf> {

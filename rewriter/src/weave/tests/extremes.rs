@@ -3,7 +3,7 @@
 use super::*;
 use crate::metadata::cursor::write_compressed;
 use crate::metadata::schema::CodedIndex;
-use crate::{ErrorKind, Pass, diff, verify};
+use crate::{Pass, diff, verify};
 
 const LENGTH: u32 = 30_000;
 

@@ -90,3 +90,22 @@ fn the_signature_of_fsharp_core_is_valid_until_a_byte_changes() -> TestResult {
     assert!(!crate::pe::Image::parse(bytes)?.is_signed_by(&key));
     Ok(())
 }
+
+#[test]
+fn a_failed_check_is_bad_input_only_if_the_input_holds_invalid_il() -> TestResult {
+    const POP: u8 = 0x26;
+    let program = greeter()?.copy()?;
+    let blamed = || blame(Error::new(ErrorKind::CheckFailed, "it broke; a bug"), &program.dll(), &Options::default());
+    assert_eq!(blamed().kind(), ErrorKind::CheckFailed);
+
+    let module = load(&program.dll())?;
+    let code = module.raw_body(Token(module.image.entry_point()).row())?.ok_or("Main has no body")?.code;
+    let mut bytes = module.image.bytes().to_vec();
+    let start = memchr::memmem::find(&bytes, code).ok_or("the code is not in the file")?;
+    bytes[start..][..code.len()].fill(POP);
+    std::fs::write(program.dll(), bytes)?;
+    let error = blamed();
+    assert_eq!(error.kind(), ErrorKind::Malformed);
+    assert!(error.message().contains("Main") && error.message().ends_with("(it broke)"), "{error}");
+    Ok(())
+}
