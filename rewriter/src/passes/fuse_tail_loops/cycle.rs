@@ -99,7 +99,7 @@ impl Cycle {
         let result = first.instantiated().result;
         let mut cycle = Self { members: Vec::new(), slots: Vec::new(), result, generic_parameters };
 
-        // A member takes its instantiation from the first call to it, and prefers the slots that its arguments come from.
+        // The first call to a member gives it its type arguments, and the slots that it prefers.
         let mut instances: Vec<Option<MethodRef>> = vec![None; ids.len()];
         instances[0] = Some(first.clone());
         let mut pending = VecDeque::from([(0, first, Vec::new())]);
