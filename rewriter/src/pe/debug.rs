@@ -6,7 +6,6 @@ use std::io::{Read, Write};
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use object::LittleEndian as LE;
 use object::pe::{self, ImageDebugDirectory};
-use rayon::prelude::*;
 
 use super::Image;
 use crate::error::{Error, Result};
@@ -188,32 +187,10 @@ pub(crate) fn content_id(hash: &[u8; 32]) -> [u8; 20] {
     id
 }
 
-/// One deflate stream from pieces packed in parallel: a flush ends each on a byte, and an empty last block ends the whole.
 fn deflate(bytes: &[u8]) -> Vec<u8> {
-    const PIECE: usize = 1 << 20;
-    const LAST_BLOCK: [u8; 2] = [0x03, 0x00];
-    let level = if bytes.len() <= PIECE { Compression::default() } else { Compression::fast() };
-    let pack = |piece: &[u8]| {
-        let mut encoder = DeflateEncoder::new(Vec::new(), level);
-        encoder.write_all(piece).and_then(|()| encoder.flush()).expect("writing to memory cannot fail");
-        std::mem::take(encoder.get_mut())
-    };
-    let mut pieces: Vec<Vec<u8>> = bytes.par_chunks(PIECE).map(pack).collect();
-    pieces.push(LAST_BLOCK.to_vec());
-    pieces.concat()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pieces_inflate_as_one_stream() {
-        for length in [0, 100, (2 << 20) + 5] {
-            let bytes: Vec<u8> = (0..length).map(|at: u32| (at / 7 % 251) as u8).collect();
-            let mut inflated = Vec::new();
-            DeflateDecoder::new(&deflate(&bytes)[..]).read_to_end(&mut inflated).unwrap();
-            assert!(inflated == bytes, "{length} bytes");
-        }
-    }
+    // At the usual level, packing a large PDB would take longer than writing all the rest.
+    const LARGE: usize = 1 << 20;
+    let level = if bytes.len() > LARGE { Compression::fast() } else { Compression::default() };
+    let mut encoder = DeflateEncoder::new(Vec::new(), level);
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory cannot fail")
 }
