@@ -15,10 +15,6 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use ilweave_rewriter::ErrorKind;
 
-/// The passes make many small allocations, and the system's allocator costs a tenth more of a weave.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The exit status when a check failed.
 const CHECK_FAILED: u8 = 1;
 /// The exit status for bad usage or input, which is also clap's.
