@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::process::Command;
 
 use anyhow::Result;
 use ilweave_rewriter::application::build::Facts;
@@ -135,15 +136,18 @@ fn slow_signing_is_followed_with_every_sdk() -> Result<()> {
 
 fn signing_is_followed(sdk: &'static Sdk) -> Result<()> {
     let solution = Workspace::new(sdk, Hook::Init)?;
+    let mut extract = Command::new(testkit::strong_name_tool()?);
+    testkit::run(extract.args(["-p", "my key.snk", "Lib/public.snk"]).current_dir(solution.path("")))?.success()?;
     for property in ["PublicSign", "DelaySign"] {
-        solution.dotnet(&format!("build Lib -c Release -warnaserror -t:Rebuild -p:{property}=true"))?;
+        let flags = format!("-p:{property}=true -p:AssemblyOriginatorKeyFile=public.snk");
+        solution.dotnet(&format!("build Lib -c Release -warnaserror -t:Rebuild {flags}"))?;
         let woven = Facts::read(&solution.path(LIB))?;
         assert!(woven.is_woven() && woven.has_key(&solution.path("my key.snk")), "{property} with {sdk}");
         assert!(!woven.is_fully_signed(), "{property} with {sdk}");
     }
 
     fs::rename(solution.path("my key.snk"), solution.path("Lib/other key.snk"))?;
-    let flags = r#"<OtherFlags>--keyfile:"other key.snk" --warnon:1182 --nowarn:1182</OtherFlags>"#;
+    let flags = r#"<OtherFlags>--keyfile:"other key.snk" --nowarn:52</OtherFlags>"#;
     solution.replace("Lib/Lib.fsproj", "<SignAssembly>true</SignAssembly>", flags)?;
     solution.dotnet(&format!("{BUILD} -p:DebugType=embedded"))?;
     assert!(solution.is_woven(LIB)? && solution.has_valid_signature(LIB)?);
