@@ -25,9 +25,9 @@ pub(crate) enum Command {
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Step {
-    Compile(compile::Args),
+    Compile(Box<compile::Args>),
     Check { shipped: Vec<PathBuf> },
-    Publish(publish::Args),
+    Publish(Box<publish::Args>),
 }
 
 impl Command {
