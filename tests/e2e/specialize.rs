@@ -4,7 +4,7 @@ use anyhow::Result;
 use ilweave_rewriter::{Decision, Pass, Reason};
 use testkit::{Program, Project, Sdk};
 
-use crate::harness::{Woven, weave};
+use crate::harness::{Woven, rewrite, weave};
 
 const SOURCE: &str = "tests/e2e/closures/Specializing.fs";
 
@@ -77,5 +77,33 @@ fn a_library_copies_another_assemblys_code_only_if_it_trusts_it() -> Result<()> 
     let trusting = weave(&library, &["--trust", "FSharp.Core"])?;
     assert_eq!(decision(&trusting, "weighted").reason, Reason::OnlyCalledByCallee);
     trusting.verify()?;
+    Ok(())
+}
+
+#[test]
+fn a_library_that_was_woven_first_is_copied_as_it_now_is() -> Result<()> {
+    let sdk = Sdk::newest()?;
+    let library = "module Grid
+let rec private count n (accept: int -> bool) = if n = 0 then 0 else (if accept n then 1 else 0) + count (n - 1) accept
+let diagonal (size: int) (accept: int -> int -> bool) =
+    let mutable total = 0
+    for _ in 1..2 do
+        for _ in 1..2 do
+            total <- total + count size (fun n -> accept n n)
+    total
+";
+    let app = "module App
+[<EntryPoint>]
+let main arguments =
+    System.Console.WriteLine(Grid.diagonal 10 (fun x y -> x + y > arguments.Length + 6))
+    0
+";
+    let library = Project::fsharp(sdk, "Grid").library().source("Grid.fs", library).build()?;
+    let before = Project::fsharp(sdk, "App").source("App.fs", app).reference(&library).build()?;
+    let after = before.copy()?;
+    rewrite(&after.dir().join("Grid.dll"), &[])?;
+    let woven = Woven { report: rewrite(&after.dll(), &[])?, before, after };
+    assert_eq!(decision(&woven, "main").reason, Reason::OnlyCalledByCallee);
+    woven.verify_run(&[])?;
     Ok(())
 }

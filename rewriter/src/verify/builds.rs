@@ -28,15 +28,16 @@ pub(super) struct Pairs {
 }
 
 impl Builds {
-    pub fn open(before: &Path, after: &Path, options: &Options) -> Result<Self> {
+    /// The original takes its dependencies from beside `neighbour`, which is one of the two files, where it can.
+    pub fn open(before: &Path, after: &Path, neighbour: &Path, options: &Options) -> Result<Self> {
         // `rewrite -o` leaves the dependencies behind, so each build also looks beside the other.
-        let open = |path: &Path, other: &Path| {
+        let open = |path: &Path, neighbour: &Path| {
             let module = Module::read(path)?;
-            let folders = [path, other].into_iter().map(folder_of).filter(|folder| folder.is_dir());
+            let folders = [neighbour, before, after].into_iter().map(folder_of).filter(|folder| folder.is_dir());
             let references = options.references.iter().cloned().chain(folders).collect();
             Program::open(module, &crate::Options { references, ..crate::Options::default() })
         };
-        let (before, after) = rayon::join(|| open(before, after), || open(after, before));
+        let (before, after) = rayon::join(|| open(before, neighbour), || open(after, after));
         let (before, after) = (before?, after?);
         let types = pair_types(&before, &after);
         let methods = pair_methods(&before, &after, &types);

@@ -106,10 +106,28 @@ const CHECKS: &[(&str, Checker)] = &[
 ///
 /// If either file, or a reference that was named and is needed, cannot be read as an assembly.
 pub fn verify(before: &Path, after: &Path, options: &Options) -> Result<Verdict, Error> {
-    let builds = Builds::open(before, after, options)?;
+    let builds = Builds::open(before, after, before, options)?;
+    let verdict = check_all(&builds)?;
+    let edits = builds.lineage.marker.iter().flat_map(|marker| &marker.edits);
+    let has_copies = edits.flat_map(|edit| &edit.origins).any(|origin| origin.assembly.is_some());
+    if has_true_record(&verdict) || !has_copies {
+        return Ok(verdict);
+    }
+    // A dependency that was woven first has other bodies, and the copies were then made from those.
+    drop(builds);
+    let second = check_all(&Builds::open(before, after, after, options)?)?;
+
+    Ok(if has_true_record(&second) { second } else { verdict })
+}
+
+fn has_true_record(verdict: &Verdict) -> bool {
+    verdict.checks.iter().all(|check| check.name != "record" || check.failures.is_empty())
+}
+
+fn check_all(builds: &Builds) -> Result<Verdict, Error> {
     let run = |&(name, checker): &(&'static str, Checker)| {
         let mut check = Check { name, failures: Vec::new(), notes: Vec::new() };
-        if let Err(error) = checker(&builds, &mut check) {
+        if let Err(error) = checker(builds, &mut check) {
             check.failures.push(error.to_string());
         }
         check
