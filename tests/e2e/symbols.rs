@@ -15,9 +15,9 @@ const ASYNC_STEPPING: &str = "54fd2ac5-e925-401a-9c2a-f94f171072f8";
 const HOISTED_SCOPES: &str = "6da9a61e-f8c7-4874-be62-68bc5630df71";
 const LINKS: &str = r#"{"documents":{"/src/*":"https://example.org/*"}}"#;
 
-/// With tiering on and each method run once, nothing is inlined, so every frame shows.
+/// The optimising JIT inlines frames away, and moves a call into the statement that uses its result.
 fn stack_traces(program: &Program) -> Result<String> {
-    program.run(&[])?.success()
+    testkit::run(program.command().env("DOTNET_JITMinOpts", "1"))?.success()
 }
 
 /// A pass may add or remove frames, but the place of the throw, its caller and the outermost frames stay.
