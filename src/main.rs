@@ -75,11 +75,18 @@ fn run() -> Result<ExitCode> {
         Command::MsBuild(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "ilweave", &mut script);
+            clap_complete::generate(shell, &mut without_hidden_commands(), "ilweave", &mut script);
             terminal::print(&String::from_utf8_lossy(&script))?;
             Ok(ExitCode::SUCCESS)
         }
     }
+}
+
+/// The completion scripts would offer them.
+fn without_hidden_commands() -> clap::Command {
+    let all = Cli::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    clap::Command::new("ilweave").version(env!("CARGO_PKG_VERSION")).subcommands(shown.cloned())
 }
 
 #[test]

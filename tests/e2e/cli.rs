@@ -193,7 +193,8 @@ fn every_command_has_examples_and_the_manual_has_every_option() -> Result<()> {
 #[test]
 fn completions_know_the_options() -> Result<()> {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        assert!(run_ilweave(["completions", shell])?.success()?.contains("bisect-limit"), "{shell}");
+        let script = run_ilweave(["completions", shell])?.success()?;
+        assert!(script.contains("bisect-limit") && !script.contains("msbuild"), "{shell}");
     }
     Ok(())
 }

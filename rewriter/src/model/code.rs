@@ -59,10 +59,6 @@ impl Instr {
         if let Operand::Ref(Ref::Field(field)) = &self.operand { Some(field) } else { None }
     }
 
-    pub fn named_type(&self) -> Option<&Type> {
-        if let Operand::Ref(Ref::Type(named)) = &self.operand { Some(named) } else { None }
-    }
-
     /// Values popped and pushed. `ret` and `leave` count as popping nothing.
     pub fn stack_effect(&self) -> (usize, usize) {
         let of_call = |signature: &Signature| (signature.argument_count(), usize::from(signature.returns_value()));

@@ -152,6 +152,7 @@ impl Types {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[expect(clippy::enum_variant_names, reason = "a type parameter is a term of the standard")]
 pub(crate) enum Type {
     Primitive(Primitive),
     Named {
