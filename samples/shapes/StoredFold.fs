@@ -2,7 +2,7 @@
 /// runtime neither inlines nor profiles.
 module StoredFold
 
-type Reducer = { mutable Step: int64 -> int -> int64 }
+type Reducer = { Step: int64 -> int -> int64 }
 
 let reduce (reducer: Reducer) (initial: int64) (numbers: int[]) =
     let mutable state = initial

@@ -61,6 +61,8 @@ fn near_misses_are_left_alone() -> Result<()> {
         ("Unprefixed", Reason::UnprefixedCycle),
         ("Pinned", Reason::CannotBeCopied),
         ("Reinstantiated", Reason::UnsupportedShape),
+        ("Folded", Reason::UnsupportedShape),
+        ("HeadInStruct", Reason::WalksArgument),
         ("FourArguments", Reason::AlreadyAJump),
         ("Opaque", Reason::LayoutUnknown),
     ] {

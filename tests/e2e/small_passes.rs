@@ -46,6 +46,8 @@ fn invoke_fast_is_written_out_where_it_is_repeated() -> Result<()> {
         ("Invokes::branching", &[UnsupportedShape]),
         ("Invokes::lengthy", &[OverBudget]),
         ("Invokes::passesResultOn", &[WalksArgument]),
+        ("Invokes::fromFixedField", &[RepeatedCall]),
+        ("Invokes::fromChangingField", &[WalksArgument]),
         ("Invokes::excluded", &[OptedOut]),
     ];
     let woven = woven_by(Pass::ExpandInvoke)?;

@@ -19,12 +19,15 @@
 //! the old call has.
 //!
 //! The arguments are straight code, repeated rather than stored, so no new slot holds one. The result passes through a
-//! slot of the JIT's, so one that could be walked must be returned or go to a variable anyway. The frame grows a
-//! little, so it must not be one that waits during a resolved recursion, and the strict policy allows none of this.
+//! slot of the JIT's, so one that could be walked must be returned or go to a variable anyway; and `fast` holds the
+//! function, so a variable must hold that already. The frame grows a little, so it must not be one that waits during a
+//! resolved recursion, and the strict policy allows none of this.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::context::Context;
 use super::findings::{Finding, Site};
@@ -35,9 +38,10 @@ use crate::analysis::graph::CallGraph;
 use crate::analysis::jumps::needs_jumps;
 use crate::analysis::walks::may_be_walked;
 use crate::error::Result;
-use crate::il::{Label, Op, Splice};
+use crate::il::{Label, Op, Operand, Splice};
+use crate::metadata::flags::Access;
 use crate::metadata::{Table, Token};
-use crate::model::{Code, Instr, MethodId, MethodRef, ModuleId, Program, Signature, Storage, Type, TypeName};
+use crate::model::{Code, FieldId, Instr, MethodId, MethodRef, ModuleId, Program, Signature, Storage, Type, TypeName};
 use crate::{Pass, Reason, TailPolicy};
 
 /// The most instructions that are repeated at one site.
@@ -51,7 +55,12 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let mut methods = graph.callers(|call| applied_arity(program, call).is_some());
     methods.retain(|&method| graph.facts(method).has_loop || graph.is_recursive(method));
     let Some(&first) = methods.first() else { return Ok(()) };
-    let judge = Judge { context, graph: &graph, closure_classes: closure_classes(program, &graph, first) };
+    let judge = Judge {
+        context,
+        graph: &graph,
+        closure_classes: closure_classes(program, &graph, first),
+        changing_fields: OnceLock::new(),
+    };
     let plans: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
 
     for (method, plan) in methods.into_iter().zip(plans) {
@@ -149,6 +158,7 @@ struct Judge<'a> {
     context: &'a Context<'a>,
     graph: &'a CallGraph,
     closure_classes: Vec<(usize, TypeName)>,
+    changing_fields: OnceLock<FxHashSet<FieldId>>,
 }
 
 impl Judge<'_> {
@@ -187,6 +197,10 @@ impl Judge<'_> {
             if !is_optimised_at_once && may_be_walked(program, &callee.instantiated().result) && !is_held_anyway() {
                 return Err(Reason::WalksArgument);
             }
+            let function = flow.as_ref().and_then(|flow| flow.operand(call, 0));
+            if !is_optimised_at_once && !function.is_some_and(|producer| self.is_held_already(&code, producer)) {
+                return Err(Reason::WalksArgument);
+            }
             if expanded == MAX_SITES {
                 return Err(Reason::OverBudget);
             }
@@ -195,6 +209,27 @@ impl Judge<'_> {
         };
         let verdicts = sites.iter().map(|&(at, _)| at).zip(sites.iter().copied().map(judge)).collect();
         Ok(Some((code, verdicts)))
+    }
+
+    /// Whether an unoptimised frame keeps this function alive anyway, and with it all that it has captured.
+    fn is_held_already(&self, code: &Code, producer: usize) -> bool {
+        let program = &*self.context.program;
+        let is_variable = |at: usize| matches!(code.op(at), Some(Op::Ldarg | Op::Ldloc));
+        let is_fixed = |field: FieldId| {
+            let owner = program.field_owner(field);
+            let is_closure = program
+                .type_name(owner.module, program.base_token(owner))
+                .is_ok_and(|base| arity_of(program, &base).is_some());
+            is_closure
+                || (field.is_in_main()
+                    && program.field_flags(field).access() != Access::Public
+                    && !self.changing_fields.get_or_init(|| changing_fields(program)).contains(&field))
+        };
+        let field = code.instructions[producer].field().filter(|_| code.op(producer) == Some(Op::Ldfld));
+        is_variable(producer)
+            || (producer > 0
+                && is_variable(producer - 1)
+                && field.and_then(|field| field.definition).is_some_and(is_fixed))
     }
 
     /// Why no site of the method may be written out.
@@ -216,6 +251,24 @@ impl Judge<'_> {
         let closure = Type::Named { name: name.clone(), storage: Storage::Class, arguments };
         if closure.arguments().len() == arity + 1 { Ok(closure) } else { Err(Reason::UnsupportedShape) }
     }
+}
+
+/// The fields of this assembly that a method other than their own class's constructor stores to, or takes the address of.
+fn changing_fields(program: &Program) -> FxHashSet<FieldId> {
+    let of_method = |method: MethodId| {
+        let mut fields = Vec::new();
+        let is_constructor = program.method_name(method) == ".ctor";
+        let Ok(Some(body)) = program.raw_body(method) else { return fields };
+        // The call graph has read every body already, so none is cut.
+        _ = body.scan(|_, op, operand| {
+            let (Op::Stfld | Op::Ldflda, Operand::Ref(token)) = (op, operand) else { return };
+            if program.own_type_in(token).is_some_and(|class| !is_constructor || class != program.owner(method)) {
+                fields.extend(program.resolve_field(ModuleId::MAIN, token).ok().and_then(|field| field.definition));
+            }
+        });
+        fields
+    };
+    program.all_methods(ModuleId::MAIN).flat_map(of_method).collect()
 }
 
 /// The straight code that pushes the last `count` operands of a call, and touches nothing below them.

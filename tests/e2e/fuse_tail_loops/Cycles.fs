@@ -70,6 +70,20 @@ module Walk =
     [<MethodImpl(MethodImplOptions.NoInlining)>]
     let run () = even 4000 (endless ())
 
+/// The head of the walk passes through a struct, which the JIT would keep in a slot of its own.
+module HeadInStruct =
+    [<MethodImpl(MethodImplOptions.NoInlining)>]
+    let opened () = struct (endless (), 1L, 2L, 3L)
+    let rec start rounds = if rounds = 0 then 0 else (let struct (head, _, _, _) = opened () in step rounds 4000 head)
+    and step rounds (count: int) (Cell(_, rest)) = if count = 0 then start (rounds - 1) else skip rounds (count - 1) rest.Value
+    and skip rounds (count: int) (Cell(_, rest)) = if count = 0 then start (rounds - 1) else step rounds (count - 1) rest.Value
+
+/// On 64 bits the JIT reduces the lap between `left` and `right` to nothing.
+module Folded =
+    let rec choose k = if k = 0 then 0 elif k = 1 then left k else right k
+    and left n = if IntPtr.Size = 4 then choose (n - 1) else right n
+    and right n = if IntPtr.Size = 4 then choose (n - 1) else left n
+
 /// The cycle is left by a call that comes back into it.
 module Reentered =
     let again: (int -> int) ref = ref id
@@ -154,6 +168,8 @@ let cases: (string * (unit -> obj)) list =
       "handlers", (fun () -> Handlers.risky depth; Handlers.log)
       "states", (fun () -> States.off depth 0, States.on 11 0)
       "walk", (fun () -> Walk.run ())
+      "head-in-struct", (fun () -> HeadInStruct.start 1)
+      "folded", (fun () -> Folded.choose (depth - depth))
       "reentered", (fun () -> Reentered.again.Value <- Reentered.enter; Reentered.enter depth)
       "lines", (fun () -> Lines.isRight ())
       "inner", (fun () -> Inner.run ((+) 3L) 1L 2, Inner.run (fun (text: string) -> text.ToUpper()) "a" 2)

@@ -91,6 +91,23 @@ let excluded (step: int -> int -> int) =
         total <- step total turn
     total
 
+type Holder = { Fixed: int -> int -> int; mutable Changing: int -> int -> int }
+
+[<NoCompilerInlining>]
+let fromFixedField (holder: Holder) =
+    let mutable total = 0
+    for turn in 1..3 do
+        total <- holder.Fixed total turn
+    total
+
+/// The function may clear the field, and then nothing but a new local would keep its captures alive.
+[<NoCompilerInlining>]
+let fromChangingField (holder: Holder) =
+    let mutable total = 0
+    for turn in 1..3 do
+        total <- holder.Changing total turn
+    total
+
 let oneByOne (first: int) =
     note -first |> ignore
     fun (second: int) -> first * 2 + second
@@ -109,6 +126,8 @@ let run () =
         note (a + b) |> ignore
         fun c -> a + b + c
     Console.WriteLine(wide late (fun a b c -> late (a + b) c) (fun a b c d -> late (a + b) (c + d)))
+    let holder = { Fixed = atOnce; Changing = oneByOne }
+    Console.WriteLine(fromFixedField holder + fromChangingField holder)
     Console.WriteLine(inHandler (fun a b -> a / b))
     Console.WriteLine(passesResultOn (fun a b -> { Label = string (a + b) }))
     let next = ref atOnce

@@ -11,7 +11,7 @@ use crate::metadata::flags::ImplFlags;
 use crate::model::{Code, Generics, Instr, MethodId, MethodRef, NewMethod, NewType, Program, Signature, Storage, Type};
 use crate::passes::context::Context;
 
-/// An entry that fills more unused slots than this, or any with a struct, is never inlined. It would enlarge the frame
+/// An entry that fills more unused slots than this, or handles a struct, is never inlined. It would enlarge the frame
 /// of a recursive caller, and the copy of a struct can cost a caller the jumps that the JIT makes unasked.
 const MAX_INLINED_FILLERS: usize = 4;
 
@@ -122,7 +122,9 @@ pub(super) fn store(context: &mut Context<'_>, plan: &Plan) -> Result<()> {
     for (index, &id) in ids.iter().enumerate() {
         let code = entry(plan, index, &fused);
         let is_scalar = |held: &Type| matches!(held, Type::Primitive(_)) || held.is_reference() == Some(true);
-        if code.locals.len() > MAX_INLINED_FILLERS || !code.locals.iter().all(is_scalar) {
+        if code.locals.len() > MAX_INLINED_FILLERS
+            || !plan.cycle.slots.iter().chain([&plan.cycle.result]).all(is_scalar)
+        {
             context.program.forbid_inlining(id);
         }
         context.set_code(Pass::FuseTailLoops, id, &code, &[])?;

@@ -1,7 +1,9 @@
 //! Whether a cycle may be fused, whether that pays, and where the loop can go.
 
-use super::cycle::{Cycle, direct_callee};
+use super::cycle::{Cycle, Jump, direct_callee};
 use super::emit;
+use super::variables::may_hold_reference;
+use crate::analysis::calls::Call;
 use crate::analysis::components::Digraph;
 use crate::analysis::conventions::{CallShape, Convention};
 use crate::analysis::copying::{check_copyable, runs_initializer};
@@ -68,7 +70,8 @@ impl Judge<'_> {
         let cycle = Cycle::new(program, graph, ids, &copyable_bodies(program, ids)?)?;
         require(!skips_initializer(program, &cycle), Reason::RunsTypeInitializer)?;
         require(cycle.slots.len() <= MAX_SLOTS, Reason::OverBudget)?;
-        require(!can_idle(&cycle), Reason::UnsupportedShape)?;
+        require(!can_idle(program, &cycle), Reason::UnsupportedShape)?;
+        require(!(has_struct_with_reference(program, &cycle) && self.walks_round(ids)), Reason::WalksArgument)?;
         let needs_prefix = self.entries_with_prefix(ids);
         self.check_entry_cost(&cycle, &needs_prefix)?;
 
@@ -77,6 +80,12 @@ impl Judge<'_> {
         require(branches <= MAX_BRANCHES, Reason::OverBudget)?;
         let host = host(program, &cycle, &code).ok_or(Reason::OutOfReach)?;
         Ok(Plan { cycle, code, host, needs_prefix })
+    }
+
+    fn walks_round(&self, ids: &[MethodId]) -> bool {
+        let is_jump = |call: &&Call| direct_callee(call).is_some_and(|callee| ids.binary_search(&callee).is_ok());
+        ids.iter()
+            .any(|&id| self.graph.calls(id).iter().filter(is_jump).any(|call| self.walks.walks_argument(id, call)))
     }
 
     fn entries_with_prefix(&self, ids: &[MethodId]) -> Vec<bool> {
@@ -145,23 +154,57 @@ fn skips_initializer(program: &Program, cycle: &Cycle) -> bool {
     owners.any(|owner| Some(owner) != first) && cycle.members.iter().any(|member| runs_initializer(program, member.id))
 }
 
-/// Whether a whole lap can do nothing but copy and test values. It may reduce to an empty loop with two ways in, which
-/// the JITs of .NET 9 and 10 never finish compiling.
-fn can_idle(cycle: &Cycle) -> bool {
-    let is_idle = |instruction: &Instr| {
-        use Op::*;
+/// The JIT keeps such a struct in slots of its own, which the loop cannot clear.
+fn has_struct_with_reference(program: &Program, cycle: &Cycle) -> bool {
+    let is_one =
+        |held: &Type| held.name().is_some() && held.is_reference() == Some(false) && may_hold_reference(program, held);
+    let makes_one = |instruction: &Instr| {
+        instruction.method().is_some_and(|callee| match instruction.op {
+            Op::Newobj => is_one(&callee.owner),
+            _ => is_one(&callee.signature.result.substitute(callee.generics())),
+        })
+    };
+    cycle.members.iter().any(|member| {
+        let mut others = member
+            .code
+            .instructions
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| member.jumps.iter().all(|jump| jump.at != *at));
+        member.code.locals.iter().any(is_one) || others.any(|(_, instruction)| makes_one(instruction))
+    })
+}
+
+/// Whether a whole lap can change nothing: it only copies and tests values, or computes some and passes on the old ones.
+/// It may reduce to an empty loop with two ways in, which the JIT never finishes compiling.
+fn can_idle(program: &Program, cycle: &Cycle) -> bool {
+    use Op::*;
+    let only_copies = |instruction: &Instr| {
         matches!(instruction.op, Nop | Tail | Dup | Pop | Ldnull | LdcI4 | LdcI8 | Ceq | Cgt | CgtUn | Clt | CltUn)
             || instruction.variable().is_some()
             || !instruction.targets().is_empty()
     };
+    let may_fold = |instruction: &Instr| match instruction.method() {
+        Some(callee) => {
+            callee.owner.name().is_none_or(|owner| program.is_in_base_library(owner))
+                && callee.signature.returns_value()
+        }
+        None => !matches!(instruction.op, Stfld | Stsfld | Stobj | Stelem | Ldfld | Throw),
+    };
     let mut idle_jumps = Vec::new();
     for (member, index) in cycle.members.iter().zip(0..) {
         let code = &member.code;
-        let idle = (0..code.instructions.len()).filter(|&at| is_idle(&code.instructions[at]));
-        let steps: Vec<_> = idle.flat_map(|at| code.successors(at).map(move |next| (at as u32, next as u32))).collect();
-        let reached = Digraph::new(code.instructions.len(), &steps).search([0], |_, _| true);
-        let jumps = member.jumps.iter().filter(|jump| reached[jump.at].is_some());
-        idle_jumps.extend(jumps.map(|jump| (index, jump.callee as u32)));
+        let reached_through = |is_idle: &dyn Fn(&Instr) -> bool| {
+            let idle = (0..code.instructions.len()).filter(|&at| is_idle(&code.instructions[at]));
+            let steps: Vec<_> =
+                idle.flat_map(|at| code.successors(at).map(move |next| (at as u32, next as u32))).collect();
+            Digraph::new(code.instructions.len(), &steps).search([0], |_, _| true)
+        };
+        let (by_copies, by_folding) = (reached_through(&only_copies), reached_through(&may_fold));
+        let is_idle = |jump: &&Jump| {
+            by_copies[jump.at].is_some() || (by_folding[jump.at].is_some() && !jump.passed_on.contains(&None))
+        };
+        idle_jumps.extend(member.jumps.iter().filter(is_idle).map(|jump| (index, jump.callee as u32)));
     }
     let laps = Digraph::new(cycle.members.len(), &idle_jumps).components();
     (0..cycle.members.len() as u32).any(|member| laps.on_cycle(member))
