@@ -69,7 +69,7 @@ fn plain_class(program: &Program, id: TypeId, entry: MethodId, arity: usize) -> 
     let flags = program.type_flags(id);
     let is_plain = flags.contains(TypeFlags::SEALED)
         && matches!(flags.access(), Access::Assembly | Access::Private)
-        && program.method_flags(constructor).access() != Access::Public
+        && (arity == 0 || program.method_flags(constructor).access() != Access::Public)
         && captures <= MAX_CAPTURES
         && program.methods(id).len() == 2 + usize::from(initializer.is_some())
         && (arity == 0

@@ -71,9 +71,10 @@ impl Judge<'_> {
         require(!skips_initializer(program, &cycle), Reason::RunsTypeInitializer)?;
         require(cycle.slots.len() <= MAX_SLOTS, Reason::OverBudget)?;
         require(!can_idle(program, &cycle), Reason::UnsupportedShape)?;
-        require(!(has_struct_with_reference(program, &cycle) && self.walks_round(ids)), Reason::WalksArgument)?;
+
         let needs_prefix = self.entries_with_prefix(ids);
         self.check_entry_cost(&cycle, &needs_prefix)?;
+        require(!(has_struct_with_reference(program, &cycle) && self.walks_round(ids)), Reason::WalksArgument)?;
 
         let code = emit::loop_code(program, &cycle, MAX_INSTRUCTIONS).ok_or(Reason::OverBudget)?;
         let branches: usize = code.instructions.iter().map(|instruction| instruction.targets().len()).sum();
@@ -201,8 +202,10 @@ fn can_idle(program: &Program, cycle: &Cycle) -> bool {
             Digraph::new(code.instructions.len(), &steps).search([0], |_, _| true)
         };
         let (by_copies, by_folding) = (reached_through(&only_copies), reached_through(&may_fold));
+        let is_unchanged =
+            |passed: &Option<u16>| passed.is_some_and(|argument| member.is_constant[usize::from(argument)]);
         let is_idle = |jump: &&Jump| {
-            by_copies[jump.at].is_some() || (by_folding[jump.at].is_some() && !jump.passed_on.contains(&None))
+            by_copies[jump.at].is_some() || (by_folding[jump.at].is_some() && jump.passed_on.iter().all(is_unchanged))
         };
         idle_jumps.extend(member.jumps.iter().filter(is_idle).map(|jump| (index, jump.callee as u32)));
     }
