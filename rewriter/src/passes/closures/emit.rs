@@ -93,7 +93,8 @@ fn declaration(plan: &Plan<'_>, index: usize) -> Result<Declaration> {
     Ok(Declaration { signature: signature.substitute(by_table(&table)), generic_parameters, parameter_names })
 }
 
-/// Whether the first thing that the code does, apart from moving values, is a test at the head of a loop.
+/// Whether the first thing that the code does, apart from moving values, is to test one against a constant at the head
+/// of a loop.
 fn starts_with_loop_test(code: &Code) -> bool {
     let only_moves = |instruction: &&Instr| match instruction.operand {
         Operand::Variable(_) => true,
@@ -102,8 +103,13 @@ fn starts_with_loop_test(code: &Code) -> bool {
     };
     let test = code.instructions.iter().take_while(only_moves).count();
     let leads_back = |instruction: &Instr| instruction.targets().iter().any(|&target| target as usize <= test);
-    code.instructions.get(test).is_some_and(|first| !first.targets().is_empty())
-        && code.instructions[test..].iter().any(leads_back)
+    let has_constant = code.instructions[..test]
+        .iter()
+        .any(|instruction| matches!(instruction.op, Op::LdcI4 | Op::LdcI8 | Op::Ldnull));
+    let tests_constant = |first: &Instr| {
+        matches!(first.op, Op::Brtrue | Op::Brfalse | Op::Switch) || (has_constant && !first.targets().is_empty())
+    };
+    code.instructions.get(test).is_some_and(tests_constant) && code.instructions[test..].iter().any(leads_back)
 }
 
 struct Writer<'a> {
