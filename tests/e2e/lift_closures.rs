@@ -93,5 +93,12 @@ fn a_call_that_leaves_a_recursion_loses_its_prefix_and_stays_off_the_helper() ->
     let woven = weave(&program()?, &[])?;
     let decisions = woven.decisions(Pass::StripTail, "leavesRecursion");
     assert_eq!(decisions.iter().map(|decision| decision.reason).collect::<Vec<_>>(), [Reason::TailChainEnds]);
+    let hints = woven.after.run(&["hints"])?.success()?;
+    assert!(hints.contains("Lifting.leavesRecursion AggressiveOptimization"), "{hints}");
+    assert_eq!(
+        hints.lines().filter(|line| line.contains('@') && line.ends_with("AggressiveInlining")).count(),
+        1,
+        "{hints}"
+    );
     Ok(())
 }

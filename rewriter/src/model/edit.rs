@@ -154,6 +154,11 @@ impl Program {
         self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
     }
 
+    pub fn ask_for_inlining(&mut self, id: MethodId) {
+        let flags = self.impl_flags(id) | ImplFlags::AGGRESSIVE_INLINING;
+        self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
+    }
+
     pub fn redeclare_type(&mut self, id: TypeId, flags: TypeFlags, base: &Type) -> Result<()> {
         let base = self.import_type(base)?;
         let metadata = &mut self.main.module.metadata;

@@ -100,7 +100,11 @@ let readsInPlace (wide: Wide) =
 let rec leavesRecursion (n: int) (wide: Wide) : int64 =
     let extra = opaque wide
     let rec liftedExit k = if k = 0 then wide.A + extra.B else liftedExit (k - 1)
-    if n = 0 then liftedExit 2 else 1L + leavesRecursion (n - 1) wide
+    let liftedTest (k: int64) =
+        let first = if wide.A > k then wide.A * wide.B - k else wide.C * wide.D + k
+        let second = if extra.A > k then extra.A * extra.B - first else extra.C * extra.D + first
+        first * second > wide.D * k
+    if n = 0 then liftedExit 2 else (if liftedTest (int64 n) then 1L else 2L) + leavesRecursion (n - 1) wide
 
 let escaping (offset: int) =
     let rec keptHeld a b = if a = 0 then b + offset else keptHeld (a - 1) (b + 1)
@@ -180,8 +184,14 @@ let run () =
     show (Doubler().Invoke 4)
 
 [<EntryPoint>]
-let main _ =
-    let thread = Threading.Thread(run, 256 * 1024)
-    thread.Start()
-    thread.Join()
+let main arguments =
+    if arguments = [| "hints" |] then
+        let everything = Reflection.BindingFlags.Static ||| Reflection.BindingFlags.Public ||| Reflection.BindingFlags.DeclaredOnly
+        for holder in typeof<Wide>.Assembly.GetTypes() do
+            for method in holder.GetMethods everything do
+                Console.WriteLine(holder.Name + "." + method.Name + " " + method.MethodImplementationFlags.ToString())
+    else
+        let thread = Threading.Thread(run, 256 * 1024)
+        thread.Start()
+        thread.Join()
     0

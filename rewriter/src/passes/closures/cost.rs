@@ -2,12 +2,13 @@
 
 use super::plan::{Edge, Edit, Plan, Role};
 use super::variables::number_of;
-use crate::Reason;
+use super::view::View;
 use crate::analysis::components::{Components, Digraph};
 use crate::analysis::flow::{Definition, Variable};
 use crate::analysis::layout::{Layout, WORD};
 use crate::il::Op;
-use crate::model::{ModuleId, Type};
+use crate::model::{MethodId, ModuleId, Type};
+use crate::{Reason, TailPolicy};
 
 const MAX_LEAVES: usize = 12;
 /// Words of captures: in general; for a closure that a copy calls, perhaps for each item of a collection; and in each
@@ -18,6 +19,8 @@ const MAX_WORDS_IN_RECURSION: u32 = 6;
 const MAX_STRUCT_WORDS_IN_RECURSION: u32 = 2;
 /// What a struct of unknown layout counts as.
 const UNKNOWN_WORDS: u32 = 4;
+/// The instructions of a function that the JIT may be asked to inline.
+const MAX_INLINED: usize = 200;
 
 pub(super) fn components<'a>(count: usize, edges: impl IntoIterator<Item = &'a Edge>) -> Components {
     let pairs: Vec<(u32, u32)> = edges.into_iter().map(|edge| (edge.from as u32, edge.to as u32)).collect();
@@ -41,10 +44,7 @@ impl Plan<'_> {
         let between_copies: Vec<Edge> =
             edges.iter().copied().filter(|edge| is_copy(edge.from) && is_copy(edge.to)).collect();
         let (deepens, deepened_before) = (deepens(count, edges), deepens(count, &between_copies));
-        let words_of = |leaf: &usize| {
-            Layout::of(self.shared.program, &self.leaves[*leaf].value_type)
-                .map_or(UNKNOWN_WORDS, |layout| layout.size.div_ceil(WORD))
-        };
+        let words_of = |leaf: &usize| self.words_of(*leaf);
         let is_too_large = |index: usize| {
             let routine = &self.routines[index];
             let words: Vec<u32> = routine.leaves.iter().map(words_of).collect();
@@ -67,6 +67,7 @@ impl Plan<'_> {
         {
             is_cause[edge.from] = false;
         }
+        let mut objections = Vec::new();
         for routine in (0..count).filter(|&index| is_cause[index]).map(|index| &self.routines[index]) {
             let weight =
                 |function: &usize| self.routines[function + 1].leaves.iter().map(words_of).fold(0, u32::saturating_add);
@@ -74,8 +75,57 @@ impl Plan<'_> {
                 Role::Copy(copy, _) => copy.closures.iter().map(|&(_, function)| function).max_by_key(weight),
                 _ => None,
             };
-            self.objections.push((heaviest.unwrap_or(routine.function), Reason::CapturesTooLarge));
+            objections.push((heaviest.unwrap_or(routine.function), Reason::CapturesTooLarge));
         }
+        self.objections.append(&mut objections);
+    }
+
+    /// The lifted functions that the JIT should inline although it will have no profile to tell it so.
+    ///
+    /// A method that leaves its recursion by a widened call is optimised at once. A small piece of arithmetic that it
+    /// calls in one place would cost it a copy of each captured struct, in time and in its frame.
+    pub fn worth_inlining(&self) -> Vec<MethodId> {
+        if self.widened.is_empty() {
+            return Vec::new();
+        }
+        let (program, edges) = (self.shared.program, self.edges());
+        let mut callers = vec![0usize; self.routines.len()];
+        edges.iter().for_each(|edge| callers[edge.to] += 1);
+        let is_struct = |leaf: &usize| self.words_of(*leaf) > MAX_STRUCT_WORDS_IN_RECURSION;
+        let is_arithmetic = |view: &View| {
+            let is_own_code = |at| {
+                view.callee(program, at)
+                    .is_none_or(|callee| callee.owner.name().is_some_and(|name| !program.is_in_base_library(name)))
+            };
+            let length = view.listing.instructions.len();
+            length <= MAX_INLINED
+                && view.listing.regions.is_empty()
+                && !(0..length).any(|at| view.op(at).is_call() && is_own_code(at))
+        };
+        let is_worth_it = |edge: &&Edge| {
+            let callee = &self.routines[edge.to];
+            edge.from == 0
+                && !edge.is_tail
+                && callers[edge.to] == 1
+                && !callee.is_copy()
+                && callee.leaves.iter().any(is_struct)
+                && is_arithmetic(&self.family.bodies[edge.to].view)
+        };
+        let root = self.family.root();
+        let skips_tiering = self.widened.iter().any(|edge| edge.from == 0)
+            && self.shared.graph.is_recursive(root)
+            && self.shared.options.tail_policy != TailPolicy::Strict;
+        edges
+            .iter()
+            .filter(|_| skips_tiering)
+            .filter(is_worth_it)
+            .map(|edge| self.family.bodies[edge.to].view.method)
+            .collect()
+    }
+
+    fn words_of(&self, leaf: usize) -> u32 {
+        Layout::of(self.shared.program, &self.leaves[leaf].value_type)
+            .map_or(UNKNOWN_WORDS, |layout| layout.size.div_ceil(WORD))
     }
 
     /// Turns self tail calls into loops, and takes them out of `edges`.

@@ -41,6 +41,8 @@ pub(super) struct Outcome {
     pub widened: Vec<Edge>,
     /// The methods in which a loop has taken the place of a `tail.` call.
     pub looped: Vec<MethodId>,
+    /// See [`Plan::worth_inlining`].
+    pub inlined: Vec<MethodId>,
 }
 
 fn pass_of(trace: &Trace) -> Pass {
@@ -118,7 +120,7 @@ impl Study {
     }
 
     pub fn settle(mut self, shared: &Shared<'_>) -> Result<Outcome> {
-        let (changes, outputs, classes, relies_on, widened, looped) = Default::default();
+        let (changes, outputs, classes, relies_on, widened, looped, inlined) = Default::default();
         let mut outcome = Outcome {
             root: self.family.root(),
             changes,
@@ -130,6 +132,7 @@ impl Study {
             copy_bytes: 0,
             widened,
             looped,
+            inlined,
         };
         let has_work = |trace: &Trace| {
             trace.kept.is_none() || trace.uses.iter().any(|used| matches!(used.kind, Kind::Call { .. }))
@@ -196,6 +199,7 @@ impl Study {
                 }
             }
         }
+        outcome.inlined = plan.worth_inlining();
         outcome.widened.clone_from(&plan.widened);
         outcome.outputs = emit(plan)?.into_iter().map(|(index, output)| (index, (passes[index], output))).collect();
         Ok(())

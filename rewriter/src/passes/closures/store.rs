@@ -29,6 +29,7 @@ pub(super) fn store(context: &mut Context<'_>, mut outcome: Outcome, looped: &mu
     }
     context.rely_on(outcome.relies_on.drain(..));
     let copies = declare(context.program, &mut outcome)?;
+    outcome.inlined.iter().for_each(|&method| context.program.ask_for_inlining(method));
     let method_of = |routine: usize| copies.get(&routine).copied().unwrap_or(outcome.outputs[&routine].1.source);
     context.widened_calls.extend(outcome.widened.iter().map(|edge| (method_of(edge.from), method_of(edge.to))));
     let of_looped = copies.iter().filter(|(routine, _)| looped.contains(&outcome.outputs[routine].1.source));
