@@ -1,5 +1,4 @@
 //! Runs the `ilweave` binary on built programs, and compares them before and after.
-#![allow(dead_code)]
 
 use std::ffi::OsStr;
 use std::path::Path;
