@@ -124,24 +124,14 @@ impl Program {
         }
     }
 
-    /// Changes a method in place. `uses` are the MemberRef rows that name it, which change with it.
-    pub fn redeclare_method(
-        &mut self,
-        id: MethodId,
-        flags: MethodFlags,
-        signature: &Signature,
-        uses: &[u32],
-    ) -> Result<()> {
+    /// Changes a method in place. MemberRef rows that name it keep the old signature.
+    pub fn redeclare_method(&mut self, id: MethodId, flags: MethodFlags, signature: &Signature) -> Result<()> {
         let blob = Writer::new(self).method(signature)?;
         let (metadata, caches) = (&mut self.main.module.metadata, &mut self.main.caches);
         let blob = metadata.heaps.add_blob(&blob);
         metadata.set(col::method_def::FLAGS, id.row, flags.bits());
         metadata.set(col::method_def::SIGNATURE, id.row, blob);
         caches.method_defs.reset(id.row);
-        for &row in uses {
-            metadata.set(col::member_ref::SIGNATURE, row, blob);
-            caches.method_refs.reset(row);
-        }
         if signature.generic_count > 0 {
             caches.method_specs.forget_where(|method| method.definition == Some(id));
         }

@@ -181,6 +181,16 @@ impl Program {
         Some(self.named_type(TypeName::External(Arc::new(external)), Storage::Class, Types::default()))
     }
 
+    /// `Object.GetType`. `None` if the main module refers to no core library.
+    pub fn object_get_type(&self) -> Option<MethodRef> {
+        let result = self.core_type("System", "Type", Storage::Class)?;
+        Some(MethodRef::named(
+            Type::OBJECT,
+            "GetType",
+            Signature { has_this: true, ..Signature::of_static(Vec::new(), result) },
+        ))
+    }
+
     /// A MethodDef, MemberRef or MethodSpec.
     pub fn resolve_method(&self, module: ModuleId, token: Token) -> Result<&Arc<MethodRef>> {
         let indexed = self.indexed(module);

@@ -85,6 +85,28 @@ impl<'a> Context<'a> {
         allowed
     }
 
+    /// Records decisions about single instructions, each change as an edit of its own. Returns the positions to change,
+    /// for the methods that have any.
+    pub fn begin_edits_at(
+        &mut self,
+        pass: Pass,
+        verdicts: impl IntoIterator<Item = (MethodId, Result<Vec<(usize, Finding)>>)>,
+    ) -> Result<Vec<(MethodId, Vec<usize>)>> {
+        let mut edits = Vec::new();
+        for (method, verdicts) in verdicts {
+            let mut positions = Vec::new();
+            for (at, finding) in verdicts? {
+                if !finding.reason.is_change() {
+                    self.keep(pass, finding);
+                } else if self.begin_edit([(pass, finding)]) {
+                    positions.push(at);
+                }
+            }
+            edits.extend((!positions.is_empty()).then_some((method, positions)));
+        }
+        Ok(edits)
+    }
+
     /// An edit holds only while these modules' bodies are the ones that run.
     pub fn rely_on(&mut self, modules: impl IntoIterator<Item = ModuleId>) {
         self.relied_on.extend(modules.into_iter().filter(|&module| module != ModuleId::MAIN));

@@ -40,19 +40,7 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let methods = graph.callers(|call| call.is_prefixed);
     let verdicts: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
 
-    let mut edits = Vec::new();
-    for (method, verdicts) in methods.into_iter().zip(verdicts) {
-        let mut stripped = Vec::new();
-        for (at, finding) in verdicts? {
-            if !finding.reason.is_change() {
-                context.keep(Pass::StripTail, finding);
-            } else if context.begin_edit([(Pass::StripTail, finding)]) {
-                stripped.push(at);
-            }
-        }
-        edits.extend((!stripped.is_empty()).then_some((method, stripped)));
-    }
-
+    let edits = context.begin_edits_at(Pass::StripTail, methods.into_iter().zip(verdicts))?;
     if !edits.is_empty() {
         context.rely_on(graph.modules_read());
     }

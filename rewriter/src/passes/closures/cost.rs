@@ -85,7 +85,9 @@ impl Plan<'_> {
     /// A method that leaves its recursion by a widened call is optimised at once. A small piece of arithmetic that it
     /// calls in one place would cost it a copy of each captured struct, in time and in its frame.
     pub fn worth_inlining(&self) -> Vec<MethodId> {
-        if self.widened.is_empty() {
+        let skips_tiering =
+            self.widened.iter().any(|edge| edge.from == 0) && self.shared.graph.is_recursive(self.family.root());
+        if !skips_tiering || self.shared.options.tail_policy == TailPolicy::Strict {
             return Vec::new();
         }
         let (program, edges) = (self.shared.program, self.edges());
@@ -111,16 +113,7 @@ impl Plan<'_> {
                 && callee.leaves.iter().any(is_struct)
                 && is_arithmetic(&self.family.bodies[edge.to].view)
         };
-        let root = self.family.root();
-        let skips_tiering = self.widened.iter().any(|edge| edge.from == 0)
-            && self.shared.graph.is_recursive(root)
-            && self.shared.options.tail_policy != TailPolicy::Strict;
-        edges
-            .iter()
-            .filter(|_| skips_tiering)
-            .filter(is_worth_it)
-            .map(|edge| self.family.bodies[edge.to].view.method)
-            .collect()
+        edges.iter().filter(is_worth_it).map(|edge| self.family.bodies[edge.to].view.method).collect()
     }
 
     fn words_of(&self, leaf: usize) -> u32 {

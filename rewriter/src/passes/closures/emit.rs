@@ -112,6 +112,10 @@ fn starts_with_loop_test(code: &Code) -> bool {
     code.instructions.get(test).is_some_and(tests_constant) && code.instructions[test..].iter().any(leads_back)
 }
 
+fn no_core_library() -> Error {
+    Error::refused("refers to no core library")
+}
+
 struct Writer<'a> {
     plan: &'a Plan<'a>,
     declarations: &'a [Option<Declaration>],
@@ -259,29 +263,16 @@ impl Writer<'_> {
         code
     }
 
-    fn core_class(&self, name: &str) -> Result<Type> {
-        self.plan
-            .shared
-            .program
-            .core_type("System", name, Storage::Class)
-            .ok_or_else(|| Error::refused("refers to no core library"))
-    }
-
     /// The JIT of .NET 9.0.4 crashes if a method starts with a loop on a flag. This comes first, and compiles to nothing.
     fn before_loop(&self) -> Result<[Instr; 2]> {
-        let keep_alive =
-            MethodRef::named(self.core_class("GC")?, "KeepAlive", Signature::of_static(vec![Type::OBJECT], Type::VOID));
+        let class = self.plan.shared.program.core_type("System", "GC", Storage::Class).ok_or_else(no_core_library)?;
+        let keep_alive = MethodRef::named(class, "KeepAlive", Signature::of_static(vec![Type::OBJECT], Type::VOID));
         Ok([Instr::plain(Op::Ldnull), Instr::on_method(Op::Call, keep_alive)])
     }
 
     /// What `callvirt` did for the original. The JIT reduces it to the check alone.
     fn null_check(&self) -> Result<[Instr; 3]> {
-        let result = self.core_class("Type")?;
-        let get_type = MethodRef::named(
-            Type::OBJECT,
-            "GetType",
-            Signature { has_this: true, ..Signature::of_static(Vec::new(), result) },
-        );
+        let get_type = self.plan.shared.program.object_get_type().ok_or_else(no_core_library)?;
         Ok([Instr::on_variable(Op::Ldarg, 0), Instr::on_method(Op::Callvirt, get_type), Instr::plain(Op::Pop)])
     }
 }

@@ -42,7 +42,6 @@ pub(super) struct Chain {
     pub bytes: usize,
     /// The closure may be called many times.
     pub repeats: bool,
-    initializing: Vec<MethodId>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,7 +96,7 @@ impl Receivers {
         root: MethodId,
         first: Receiver,
     ) -> Result<Chain, Refusal> {
-        let mut chain = Chain { bytes: 0, repeats: false, initializing: Vec::new() };
+        let mut chain = Chain { bytes: 0, repeats: false };
         let mut receivers = vec![first];
         let mut next = 0;
         while let Some(&receiver) = receivers.get(next) {
@@ -122,7 +121,7 @@ impl Receivers {
                 return Err(refuse(Reason::OptedOut));
             }
             chain.bytes += template.bytes;
-            chain.initializing.extend(runs_initializer(program, method).then_some(method));
+
             for &(_, hidden) in &template.hidden_calls {
                 if !methods.contains(&hidden) {
                     methods.push(hidden);
@@ -130,7 +129,9 @@ impl Receivers {
             }
             next += 1;
         }
-        if let Some(&method) = chain.initializing.iter().find(|&&method| !has_run_initializer(program, root, method)) {
+        let skips_initializer =
+            |&method: &MethodId| runs_initializer(program, method) && !has_run_initializer(program, root, method);
+        if let Some(method) = methods.into_iter().find(skips_initializer) {
             return Err(Refusal::Because(Reason::RunsTypeInitializer, method));
         }
         if chain.bytes > MAX_BYTES { Err(Refusal::Because(Reason::OverBudget, first.method)) } else { Ok(chain) }

@@ -79,7 +79,6 @@ fn declare(program: &mut Program, outcome: &mut Outcome) -> Result<BTreeMap<usiz
                 source,
                 program.method_flags(source).difference(OVERRIDING) | MethodFlags::STATIC,
                 &signature,
-                &[],
             )?;
             program.add_generic_parameters(source.token(), &generic_parameters)?;
             program.name_parameters(source, &parameter_names);
@@ -107,12 +106,7 @@ fn empty(context: &mut Context<'_>, pass: Pass, class: &Class) -> Result<()> {
     let is_forwarder = !program.method_flags(class.entry).contains(MethodFlags::STATIC);
     if is_forwarder {
         let signature = program.signature(class.entry)?.clone();
-        program.redeclare_method(
-            class.entry,
-            program.method_flags(class.entry).difference(OVERRIDING),
-            &signature,
-            &[],
-        )?;
+        program.redeclare_method(class.entry, program.method_flags(class.entry).difference(OVERRIDING), &signature)?;
     }
     let code = |ops: &[Op]| Code { init_locals: false, ..Code::new(ops.iter().copied().map(Instr::plain).collect()) };
     for method in [class.constructor].into_iter().chain(is_forwarder.then_some(class.entry)) {

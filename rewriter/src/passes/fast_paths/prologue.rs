@@ -63,9 +63,8 @@ impl TypeTests {
         let call = |name, parameters, result| {
             Instr::on_method(Op::Call, MethodRef::named(class.clone(), name, Signature::of_static(parameters, result)))
         };
-        let getter = Signature { has_this: true, ..Signature::of_static(Vec::new(), class.clone()) };
         Some(Self {
-            get_type: Instr::on_method(Op::Callvirt, MethodRef::named(Type::OBJECT, "GetType", getter)),
+            get_type: Instr::on_method(Op::Callvirt, program.object_get_type()?),
             from_handle: call("GetTypeFromHandle", vec![handle], class.clone()),
             equality: call("op_Equality", vec![class.clone(); 2], Type::Primitive(Primitive::Boolean)),
         })

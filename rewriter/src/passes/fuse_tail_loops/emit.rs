@@ -8,7 +8,7 @@ use crate::analysis::flow::Variable;
 use crate::error::Result;
 use crate::il::{Label, Op, Operand, Splice};
 use crate::metadata::flags::ImplFlags;
-use crate::model::{Code, Generics, Instr, MethodId, MethodRef, NewMethod, NewType, Program, Signature, Storage, Type};
+use crate::model::{Code, Generics, Instr, MethodId, MethodRef, NewMethod, NewType, Program, Signature, Type};
 use crate::passes::context::Context;
 
 /// An entry that fills more unused slots than this, or handles a struct, is never inlined. It would enlarge the frame
@@ -98,9 +98,7 @@ fn store_arguments(caller: &Member, jump: &Jump, callee: &Member) -> Vec<Instr> 
 
 /// The JIT reduces a `GetType` whose result is unused to its null check.
 fn null_check(program: &Program, slot: u16) -> Option<[Instr; 3]> {
-    let result = program.core_type("System", "Type", Storage::Class)?;
-    let signature = Signature { has_this: true, ..Signature::of_static(Vec::new(), result) };
-    let get_type = MethodRef::named(Type::OBJECT, "GetType", signature);
+    let get_type = program.object_get_type()?;
     Some([Instr::on_variable(Op::Ldarg, slot), Instr::on_method(Op::Call, get_type), Instr::plain(Op::Pop)])
 }
 

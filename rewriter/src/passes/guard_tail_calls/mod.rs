@@ -51,19 +51,7 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
     let methods = graph.callers(|call| call.is_prefixed);
     let verdicts: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
 
-    let mut edits = Vec::new();
-    for (method, verdicts) in methods.into_iter().zip(verdicts) {
-        let mut guarded = Vec::new();
-        for (at, finding) in verdicts? {
-            if !finding.reason.is_change() {
-                context.keep(Pass::GuardTailCalls, finding);
-            } else if context.begin_edit([(Pass::GuardTailCalls, finding)]) {
-                guarded.push(at);
-            }
-        }
-        edits.extend((!guarded.is_empty()).then_some((method, guarded)));
-    }
-
+    let edits = context.begin_edits_at(Pass::GuardTailCalls, methods.into_iter().zip(verdicts))?;
     let Some(library) = library.filter(|_| !edits.is_empty()) else { return Ok(()) };
     context.rely_on(graph.modules_read());
     let budget = Budget::add(context, &library)?;
