@@ -6,65 +6,44 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// One kind of rewrite. Passes run in the order listed here, however they are asked for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Pass {
-    /// Turns inner functions into static methods.
-    LiftClosures,
-    /// Copies a higher-order function for the closure that it is given.
-    Specialize,
-    /// Spares generic `=`, `<`, `compare` and `Array.copy` their general route, where it is not needed.
-    FastPaths,
-    /// Turns a cycle of tail calls between known methods into one loop.
-    FuseTailLoops,
-    /// Removes `tail.` prefixes that nothing needs.
-    StripTail,
-    /// Writes `InvokeFast` out at call sites in loops and recursion.
-    ExpandInvoke,
-    /// Makes a tail call to an unknown callee an ordinary call while the stack is shallow.
-    GuardTailCalls,
-    /// Turns `IntPtr` and `UIntPtr` conversions into plain instructions.
-    NativeInt,
-    /// Shares identical statement sequences that end in `ret`.
-    MergeReturns,
-}
-
-impl Pass {
-    /// Every pass, in running order.
-    pub const ALL: &'static [Pass] = &[
-        Pass::LiftClosures,
-        Pass::Specialize,
-        Pass::FastPaths,
-        Pass::FuseTailLoops,
-        Pass::StripTail,
-        Pass::ExpandInvoke,
-        Pass::GuardTailCalls,
-        Pass::NativeInt,
-        Pass::MergeReturns,
-    ];
-
-    /// The name used on the command line and in reports.
-    pub fn name(self) -> &'static str {
-        match self {
-            Pass::LiftClosures => "lift-closures",
-            Pass::Specialize => "specialize",
-            Pass::FastPaths => "fast-paths",
-            Pass::FuseTailLoops => "fuse-tail-loops",
-            Pass::StripTail => "strip-tail",
-            Pass::ExpandInvoke => "expand-invoke",
-            Pass::GuardTailCalls => "guard-tail-calls",
-            Pass::NativeInt => "native-int",
-            Pass::MergeReturns => "merge-returns",
+macro_rules! declare_passes {
+    ($($summary:literal $variant:ident $name:literal $is_default:literal $($step:ident)::+;)*) => {
+        /// One kind of rewrite. Passes run in the order listed here, however they are asked for.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Pass {
+            $(#[doc = $summary] #[serde(rename = $name)] $variant,)*
         }
-    }
 
-    /// Whether the pass runs without being asked for.
-    pub fn is_default(self) -> bool {
-        !matches!(self, Pass::NativeInt | Pass::MergeReturns)
-    }
+        impl Pass {
+            /// Every pass, in running order.
+            pub const ALL: &'static [Pass] = &[$(Pass::$variant),*];
+
+            /// The name used on the command line and in reports.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Pass::$variant => $name,)*
+                }
+            }
+
+            /// What the pass does, in one sentence.
+            pub fn summary(self) -> &'static str {
+                match self {
+                    $(Pass::$variant => $summary,)*
+                }
+            }
+
+            /// Whether the pass runs without being asked for.
+            pub fn is_default(self) -> bool {
+                match self {
+                    $(Pass::$variant => $is_default,)*
+                }
+            }
+        }
+    };
 }
+
+crate::pass_list::with_passes!(declare_passes);
 
 impl fmt::Display for Pass {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -19,27 +19,20 @@ use crate::model::Program;
 use crate::{Options, Pass};
 use context::Context;
 
-type Step = fn(&mut Context<'_>) -> Result<()>;
+macro_rules! declare_steps {
+    ($($summary:literal $variant:ident $name:literal $is_default:literal $($step:ident)::+;)*) => {
+        fn run_pass(pass: Pass, context: &mut Context<'_>) -> Result<()> {
+            match pass {
+                $(Pass::$variant => $($step)::+(context),)*
+            }
+        }
+    };
+}
 
-/// Each step, with the passes that ask for it.
-const STEPS: &[(&[Pass], Step)] = &[
-    (&[Pass::LiftClosures, Pass::Specialize], closures::run),
-    (&[Pass::FastPaths], fast_paths::run),
-    (&[Pass::FuseTailLoops], fuse_tail_loops::run),
-    (&[Pass::StripTail], strip_tail::run),
-    (&[Pass::StripTail], inline_wrappers::run),
-    (&[Pass::ExpandInvoke], expand_invoke::run),
-    (&[Pass::GuardTailCalls], guard_tail_calls::run),
-    (&[Pass::NativeInt], native_int::run),
-    (&[Pass::MergeReturns], merge_returns::run),
-];
+crate::pass_list::with_passes!(declare_steps);
 
 pub(crate) fn run(program: &mut Program, options: &Options) -> Result<Findings> {
     let mut context = Context::new(program, options)?;
-    for (passes, step) in STEPS {
-        if passes.iter().any(|&pass| context.is_on(pass)) {
-            step(&mut context)?;
-        }
-    }
+    options.passes.iter().try_for_each(|&pass| run_pass(pass, &mut context))?;
     context.finish()
 }

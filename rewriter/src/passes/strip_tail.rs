@@ -33,6 +33,11 @@ use crate::model::{MethodId, Program};
 use crate::{Pass, Reason, TailPolicy};
 
 pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
+    strip(context)?;
+    super::inline_wrappers::run(context)
+}
+
+fn strip(context: &mut Context<'_>) -> Result<()> {
     let graph = context.graph()?;
     graph.prepare(context.program);
     let with_jumps = compiled_with_jumps(context.program, &graph);

@@ -86,7 +86,15 @@ impl Shared<'_> {
     }
 }
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
+pub(super) fn lift(context: &mut Context<'_>) -> Result<()> {
+    if context.is_on(Pass::Specialize) { Ok(()) } else { run(context) }
+}
+
+pub(super) fn specialize(context: &mut Context<'_>) -> Result<()> {
+    run(context)
+}
+
+fn run(context: &mut Context<'_>) -> Result<()> {
     let census = Census::take(context.program)?;
     for &(class, body) in &census.unusual {
         let finding = Finding::new(Reason::UnusualClosure, Site::Closure(class, body));

@@ -1,0 +1,1 @@
+//! What running a method can do besides giving its result.

@@ -1,0 +1,1 @@
+//! What FSharp.Core's types and functions mean.

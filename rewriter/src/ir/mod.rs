@@ -1,0 +1,1 @@
+//! The one form of code that passes work on.

@@ -1,0 +1,1 @@
+//! Replaces an object by its fields.

@@ -1,0 +1,1 @@
+//! Puts a callee's code in place of a call.

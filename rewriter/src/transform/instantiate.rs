@@ -1,0 +1,1 @@
+//! Fills in a function's type arguments.

@@ -1,0 +1,1 @@
+//! Changes what a function takes and returns.

@@ -1,0 +1,1 @@
+//! Folds what is known, and drops what is unused.

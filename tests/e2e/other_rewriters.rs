@@ -1,0 +1,1 @@
+//! Weaving beside other tools that rewrite assemblies.

@@ -1,0 +1,1 @@
+//! The commands, given a project, a solution or folders.

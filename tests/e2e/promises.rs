@@ -1,0 +1,1 @@
+//! Ordinary programs that careless weaving breaks.
