@@ -1,0 +1,1 @@
+//! The functions of the `Seq`, `List` and `Array` modules.

@@ -1,0 +1,1 @@
+//! Generic equality, order and hashing.

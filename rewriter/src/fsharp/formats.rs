@@ -1,0 +1,1 @@
+//! `printf`, its relatives and their format strings.
