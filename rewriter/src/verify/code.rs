@@ -1,5 +1,7 @@
 //! The validity of every method, less the faults that came with the input.
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashMap;
 
 use super::Check;
@@ -30,6 +32,10 @@ impl Inheritance {
     /// `faults` are those of `after`, with each method's together.
     pub fn of(before: &Program, after: &Program, lineage: &Lineage, faults: &[(MethodId, Fault)]) -> Self {
         let (mut sorted, mut validators) = (Self::default(), FxHashMap::default());
+        let had_unfit_argument = LazyCell::new(|| {
+            let validator = Validator::new(before, ModuleId::MAIN);
+            before.all_methods(ModuleId::MAIN).any(|id| validator.faults(id).iter().any(Fault::is_of_type_argument))
+        });
         for faults in faults.chunk_by(|a, b| a.0 == b.0) {
             let (id, mut old) = (faults[0].0, Vec::<Fault>::new());
             for origin in lineage.origins(id).all() {
@@ -38,7 +44,8 @@ impl Inheritance {
                 old.extend(validator.faults(origin));
             }
             for (_, fault) in faults {
-                let is_old = old.iter().any(|old| old.is_like(fault));
+                let is_old =
+                    old.iter().any(|old| old.is_like(fault)) || fault.is_of_type_argument() && *had_unfit_argument;
                 if is_old { &mut sorted.inherited } else { &mut sorted.new }.push(fault.describe(after, id));
             }
         }

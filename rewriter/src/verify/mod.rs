@@ -23,7 +23,7 @@ mod resources;
 mod signature;
 mod symbols;
 mod tables;
-mod validity;
+pub(crate) mod validity;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

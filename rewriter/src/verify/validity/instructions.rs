@@ -3,9 +3,9 @@
 mod members;
 mod pops;
 
-use super::stack::Frame;
+use super::fault::{Finding, Rule};
+use super::frame::Frame;
 use super::values::{Typing, Value};
-use super::{Finding, Rule};
 use crate::error::{Error, Result};
 use crate::il::Op;
 use crate::metadata::Token;

@@ -4,65 +4,29 @@
 
 mod access;
 mod declarations;
+mod fault;
+mod frame;
 mod instructions;
 mod operands;
 mod regions;
 mod stack;
+mod type_arguments;
 mod values;
 
-use std::sync::Arc;
-
 pub(super) use declarations::type_faults;
+pub(crate) use fault::Fault;
 
 use crate::error::Result;
 use crate::il::{Listing, Op, OperandKind, RawBody};
 use crate::model::{MethodId, ModuleId, Program, Type};
+use fault::{Finding, Rule};
+use frame::Frame;
 use operands::{Operands, Scope};
 use regions::Blocks;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rule {
-    Declaration,
-    Encoding,
-    Stack,
-    Types,
-    Regions,
-    Prefixes,
-    Members,
-    Access,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Fault {
-    rule: Rule,
-    /// The instruction and its offset.
-    place: Option<(Op, u32)>,
-    /// The name of the member that the instruction uses.
-    member: Option<Arc<str>>,
-    message: String,
-}
-
-impl Fault {
-    /// Whether one could be a copy of the other. Copying changes offsets and type arguments, and `callvirt` to `call`.
-    pub fn is_like(&self, other: &Fault) -> bool {
-        let op = |fault: &Fault| fault.place.map(|(op, _)| if op.is_call() { Op::Call } else { op });
-        let same_cause = self.place.is_some() || self.message == other.message;
-        // A value of the wrong type shows wherever an edit takes it. The F# compiler does mix up type parameters.
-        let same_place = self.rule == Rule::Types || op(self) == op(other) && self.member == other.member && same_cause;
-        self.rule == other.rule && same_place
-    }
-
-    pub fn describe(&self, program: &Program, method: MethodId) -> String {
-        let place = self.place.map(|(op, offset)| format!(" at IL_{offset:04x} ({})", op.name()));
-        format!("{}{}: {}", program.il_name(method), place.unwrap_or_default(), self.message)
-    }
-}
-
-/// A rule that was broken, at the instruction with this index if it was at one.
-type Finding = (Rule, Option<usize>, String);
+use type_arguments::unfit_argument;
 
 /// Checks the methods of one module, from any number of threads.
-pub(super) struct Validator<'a> {
+pub(crate) struct Validator<'a> {
     program: &'a Program,
     operands: Operands<'a>,
 }
@@ -70,6 +34,11 @@ pub(super) struct Validator<'a> {
 impl<'a> Validator<'a> {
     pub fn new(program: &'a Program, module: ModuleId) -> Self {
         Self { program, operands: Operands::new(program, module) }
+    }
+
+    /// Whether the JIT may throw when it compiles this method of the module, as it now stands.
+    pub fn jit_may_refuse(&self, id: MethodId) -> bool {
+        !self.faults(id).is_empty()
     }
 
     pub fn faults(&self, id: MethodId) -> Vec<Fault> {
@@ -92,10 +61,12 @@ impl<'a> Validator<'a> {
         let blocks = Blocks::new(&listing, &mut findings);
         check_prefixes(&listing, &labelled, &blocks, &mut findings);
         self.operands.check(scope, &listing, (body.locals, &locals), &mut findings)?;
+        let unloadable = self.program.signature(id)?.types().find_map(|part| unfit_argument(self.program, part));
+        findings.extend(unloadable.map(|message| (Rule::TypeArguments, None, message)));
         let owner = self.program.owner(id);
         let this = self.program.signature(id)?.has_this.then(|| self.program.self_type(owner)).transpose()?;
         let this = this.map(|this| if self.program.is_value_type(owner) { Type::ByRef(this.into()) } else { this });
-        let frame = stack::Frame { id, listing: &listing, labelled: &labelled, blocks: &blocks, locals: &locals, this };
+        let frame = Frame { id, listing: &listing, labelled: &labelled, blocks: &blocks, locals: &locals, this };
         stack::check(self.program, &frame, body.max_stack, &mut findings)?;
 
         findings.sort_by_key(|&(rule, at, _)| (at, rule as u8));

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::access::Rights;
-use super::{Finding, Rule};
+use super::fault::{Finding, Rule};
+use super::type_arguments::{unfit_among, unfit_argument};
 use crate::error::Result;
 use crate::il::{Handler, Listing, Op};
 use crate::metadata::{Table, Token};
@@ -184,8 +185,13 @@ impl<'a> Survey<'a> {
         }
     }
 
+    fn require_loadable(&mut self, problem: Option<String>) {
+        problem.into_iter().for_each(|message| self.report(Rule::TypeArguments, message));
+    }
+
     fn one_type(&mut self, whole: &Type) {
         let program = self.program;
+        self.require_loadable(unfit_argument(program, whole));
         whole.any(&mut |part| {
             match part {
                 Type::TypeParameter(index) => self.needed.of_type = self.needed.of_type.max(index + 1),
@@ -219,6 +225,8 @@ impl<'a> Survey<'a> {
         let program = self.program;
         self.one_type(&method.owner);
         method.arguments.iter().for_each(|argument| self.one_type(argument));
+        self.require_loadable(unfit_among(program, &method.arguments));
+        self.require_loadable(method.signature.types().find_map(|part| unfit_argument(program, part)));
         let name = || program.show_method(method);
         self.require_arity(method.arguments.len(), method.signature.generic_count, name);
         if let Some(id) = method.definition {

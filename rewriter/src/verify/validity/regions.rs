@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::{Finding, Rule};
+use super::fault::{Finding, Rule};
 use crate::il::{Handler, Listing, Op};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

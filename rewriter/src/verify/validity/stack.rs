@@ -3,25 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::fault::{Finding, Rule};
+use super::frame::Frame;
 use super::instructions::Machine;
-use super::regions::Blocks;
 use super::values::Value;
-use super::{Finding, Rule};
 use crate::error::Result;
-use crate::il::{Handler, Listing, Op};
-use crate::model::{MethodId, Program, Storage, Type};
+use crate::il::{Handler, Op};
+use crate::model::{Program, Storage, Type};
 
 /// How many values may be carried to labels in one method. Real ones carry a few thousand at most.
 const MAX_CARRIED: usize = 1 << 20;
-
-pub(super) struct Frame<'a> {
-    pub id: MethodId,
-    pub listing: &'a Listing,
-    pub labelled: &'a [bool],
-    pub blocks: &'a Blocks,
-    pub locals: &'a [Type],
-    pub this: Option<Type>,
-}
 
 pub(super) fn check(program: &Program, frame: &Frame<'_>, max_stack: u16, findings: &mut Vec<Finding>) -> Result<()> {
     let machine = Machine::new(program, frame, findings)?;

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::il::Op;
 use crate::metadata::flags::{FieldFlags, MethodFlags, TypeFlags};
 use crate::model::{Generics, MethodRef, Signature, Storage, Type};
-use crate::verify::validity::Rule;
+use crate::verify::validity::fault::Rule;
 use crate::verify::validity::values::Value;
 
 impl Machine<'_> {

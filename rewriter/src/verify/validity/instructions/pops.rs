@@ -2,7 +2,7 @@
 
 use super::{ADDRESS, Machine};
 use crate::model::{Generics, Type};
-use crate::verify::validity::Rule;
+use crate::verify::validity::fault::Rule;
 use crate::verify::validity::values::Value;
 
 impl Machine<'_> {
