@@ -10,23 +10,8 @@ open System
 open System.Diagnostics
 open System.Threading
 
-let cases =
-    List.concat
-        [ InnerRecursion.cases
-          LocalClosures.cases
-          GenericSearch.cases
-          Scanner.cases
-          EnumeratorFold.cases
-          KnownCycle.cases
-          Pipeline.cases
-          Continuations.cases
-          ArrayFold.cases
-          TreeFold.cases
-          Lists.cases
-          StoredFold.cases
-          Comparisons.cases
-          NativeInts.cases
-          Returns.cases ]
+/// The test kit writes `Shapes`, from the names of the files in `shapes`.
+let cases = Shapes.cases
 
 let bytesPerOperation case count =
     let before = GC.GetAllocatedBytesForCurrentThread()

@@ -28,4 +28,4 @@ let numbers = scattered 1000
 
 let cases =
     [ case "ArrayFold.folds" (fun turn -> int64 (withFolds numbers turn))
-      case "ArrayFold.loops" (fun turn -> int64 (withLoops numbers turn)) ]
+      case "ArrayFold.foldsByHand" (fun turn -> int64 (withLoops numbers turn)) ]

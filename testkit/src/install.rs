@@ -1,7 +1,7 @@
-//! Gets an SDK from conda-forge into a per-user cache.
+//! Gets an SDK or Mono from conda-forge into a per-user cache.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,52 +9,59 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::cache;
 
 /// The SDKs that can be fetched. The pins matter: 8 and 9 have the closure regression, and 9 has a JIT that crashes.
-const VERSIONS: [(u32, &str); 4] = [(6, "6.0.428"), (8, "8.0.408"), (9, "9.0.203"), (10, "10.0.401")];
+const SDK_VERSIONS: [(u32, &str); 4] = [(6, "6.0.428"), (8, "8.0.408"), (9, "9.0.203"), (10, "10.0.401")];
+
+const MONO_VERSION: &str = "6.12.0.199";
 
 /// The dotnet root of the cached SDK of this major version, which is fetched if need be.
-pub(crate) fn cached_root(major: u32) -> Result<PathBuf> {
-    let advice = format!("install the .NET {major} SDK from https://dotnet.microsoft.com/download/dotnet/{major}.0");
-    let Some((_, version)) = VERSIONS.iter().find(|(known, _)| *known == major) else {
-        bail!("no .NET {major} SDK was found: {advice}");
-    };
-    let cache = cache_dir()?;
-    let prefix = cache.join(version);
-    let root = prefix.join(if cfg!(windows) { "dotnet" } else { "lib/dotnet" });
+pub(crate) fn sdk_root(major: u32) -> Result<PathBuf> {
+    let advice = format!(
+        "no .NET {major} SDK was found: install it from https://dotnet.microsoft.com/download/dotnet/{major}.0 \
+         and put `dotnet` on PATH"
+    );
+    let Some((_, version)) = SDK_VERSIONS.iter().find(|(known, _)| *known == major) else { bail!(advice) };
+    let prefix = fetch("dotnet-sdk", version, version).context(advice)?;
+    Ok(prefix.join(if cfg!(windows) { "dotnet" } else { "lib/dotnet" }))
+}
 
-    let _held = cache::lock(&cache, version)?;
-    if is_complete(&prefix, version) {
-        return Ok(root);
+/// The folder of the cached Mono's programs, which is fetched if need be.
+pub(crate) fn mono_programs() -> Result<PathBuf> {
+    Ok(fetch("mono", MONO_VERSION, &format!("mono-{MONO_VERSION}"))?.join("bin"))
+}
+
+/// The cache's `folder`, with this package installed in it.
+fn fetch(package: &str, version: &str, folder: &str) -> Result<PathBuf> {
+    let cache = cache_dir()?;
+    let prefix = cache.join(folder);
+    let _held = cache::lock(&cache, folder)?;
+    if is_complete(&prefix, &format!("{package}-{version}-")) {
+        return Ok(prefix);
     }
-    let Some(micromamba) = env::var_os("MAMBA_EXE").map(PathBuf::from).or_else(|| which::which("micromamba").ok())
-    else {
-        bail!(
-            "no .NET {major} SDK was found: {advice} and put `dotnet` on PATH, \
-             or install micromamba (https://mamba.readthedocs.io), with which this command fetches the SDK itself"
-        );
-    };
-    eprintln!("Fetching .NET SDK {version} into {}", prefix.display());
+    let micromamba = env::var_os("MAMBA_EXE").map(PathBuf::from).or_else(|| which::which("micromamba").ok());
+    let micromamba = micromamba
+        .context("or install micromamba (https://mamba.readthedocs.io), with which this command fetches it")?;
+    eprintln!("Fetching {package} {version} into {}", prefix.display());
     if prefix.exists() {
         std::fs::remove_dir_all(&prefix).with_context(|| format!("cannot clear {}", prefix.display()))?;
     }
     let output = Command::new(&micromamba)
         .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
         .arg(&prefix)
-        .arg(format!("dotnet-sdk={version}"))
+        .arg(format!("{package}={version}"))
         .output()
         .with_context(|| format!("cannot run {}", micromamba.display()))?;
     ensure!(
         output.status.success(),
-        "micromamba could not fetch .NET SDK {version}; {advice} instead. It said:\n{}",
+        "micromamba could not fetch {package} {version}. It said:\n{}",
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok(root)
+    Ok(prefix)
 }
 
-/// conda records a package once all of its files are in place, and the SDK goes in after what it depends on.
-fn is_complete(prefix: &std::path::Path, version: &str) -> bool {
-    let record = format!("dotnet-sdk-{version}-");
+/// conda records a package once all of its files are in place, and a package goes in after what it depends on.
+fn is_complete(prefix: &Path, record: &str) -> bool {
     let records = prefix.join("conda-meta").read_dir().into_iter().flatten().flatten();
-    records.into_iter().any(|entry| entry.file_name().to_string_lossy().starts_with(&record))
+    records.into_iter().any(|entry| entry.file_name().to_string_lossy().starts_with(record))
 }
 
 fn cache_dir() -> Result<PathBuf> {

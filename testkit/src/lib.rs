@@ -13,6 +13,7 @@
 
 mod cache;
 mod install;
+pub mod mono;
 pub mod package;
 mod process;
 mod program;
@@ -39,10 +40,5 @@ pub fn target_dir() -> PathBuf {
 
 /// `sn`, which checks strong names independently of us.
 pub fn strong_name_tool() -> anyhow::Result<PathBuf> {
-    let advice = match std::env::consts::OS {
-        "windows" => "run from a Developer Command Prompt of Visual Studio, which puts it on PATH",
-        "macos" => "run `brew install mono`",
-        _ => "install Mono's tools, on Debian and Ubuntu with `sudo apt-get install mono-devel`",
-    };
-    which::which("sn").map_err(|_| anyhow::anyhow!("`sn`, the strong name tool, was not found: {advice}"))
+    mono::tool("sn")
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::{Finished, Sdk};
+use crate::{Finished, Sdk, mono};
 
 /// An executable or library beside its PDB, its references and, for F#, FSharp.Core.
 ///
@@ -18,6 +18,10 @@ pub struct Program {
     pub(crate) sdk: &'static Sdk,
     pub(crate) name: String,
     pub(crate) dir: PathBuf,
+    pub(crate) is_fsharp: bool,
+    pub(crate) libraries: Vec<String>,
+    /// The `mono` that runs it, if it was built for Mono.
+    pub(crate) mono: Option<PathBuf>,
     /// Deletes a folder outside the cache when its last user goes.
     pub(crate) _temporary: Option<Arc<TempDir>>,
 }
@@ -43,6 +47,25 @@ impl Program {
         self.dir.join(format!("{}.dll", self.name))
     }
 
+    /// The F# libraries that were built for it, each after those that it references. FSharp.Core is not one.
+    pub fn libraries(&self) -> Vec<PathBuf> {
+        self.libraries.iter().map(|name| self.dir.join(format!("{name}.dll"))).collect()
+    }
+
+    /// What a build weaves, in its order: the [libraries](Program::libraries), and then the assembly itself.
+    pub fn assemblies(&self) -> Vec<PathBuf> {
+        self.libraries().into_iter().chain([self.dll()]).collect()
+    }
+
+    /// The options with which a build tells `ilweave` where the base class library is.
+    pub fn framework_options(&self) -> Result<Vec<String>> {
+        let paths = match self.mono {
+            Some(_) => mono::reference_assemblies()?,
+            None => vec![self.sdk.reference_dir.clone()],
+        };
+        Ok(paths.iter().map(|path| format!("--reference={}", path.display())).collect())
+    }
+
     /// The symbols beside it.
     pub fn pdb(&self) -> PathBuf {
         self.dir.join(format!("{}.pdb", self.name))
@@ -55,9 +78,9 @@ impl Program {
         Ok(Program { dir: temporary.path().to_owned(), _temporary: Some(Arc::new(temporary)), ..self.clone() })
     }
 
-    /// `dotnet NAME.dll`, to add arguments or variables to and pass to [`run`](crate::run).
+    /// `dotnet NAME.dll` or `mono NAME.dll`, to add arguments or variables to and pass to [`run`](crate::run).
     pub fn command(&self) -> Command {
-        let mut command = self.sdk.dotnet();
+        let mut command = self.mono.as_ref().map_or_else(|| self.sdk.dotnet(), Command::new);
         command.arg(self.dll());
         command
     }

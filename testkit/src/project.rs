@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use crate::sdk::files_in;
-use crate::{Program, Sdk, cache};
+use crate::{Program, Sdk, cache, mono};
 
 /// What the SDK passes to every F# compilation.
 const FSC_FLAGS: &str = "--nologo --debug:portable --noframework --warn:3 --warnaserror:3239 --fullpaths --flaterrors \
@@ -59,6 +59,7 @@ pub struct Project {
     language: Language,
     name: String,
     is_library: bool,
+    is_for_mono: bool,
     config: Config,
     realsig: Option<bool>,
     tailcalls: Option<bool>,
@@ -76,6 +77,7 @@ impl Project {
             language: Language::FSharp,
             name: name.to_owned(),
             is_library: false,
+            is_for_mono: false,
             config: Config::Release,
             realsig: None,
             tailcalls: None,
@@ -94,6 +96,11 @@ impl Project {
     /// Builds a library instead of an executable.
     pub fn library(self) -> Self {
         Self { is_library: true, ..self }
+    }
+
+    /// Compiles against Mono's class library, and runs under `mono`. Its references must be for Mono too.
+    pub fn for_mono(self) -> Self {
+        Self { is_for_mono: true, ..self }
     }
 
     /// Chooses Release or Debug.
@@ -144,6 +151,13 @@ impl Project {
         self
     }
 
+    /// References and ships Mono.Cecil, which SDK 6 bundles for its trimmer.
+    pub fn reference_cecil(mut self) -> Result<Self> {
+        let library = Sdk::get(6)?.sdk_dir.join("Sdks/Microsoft.NET.ILLink.Tasks/tools/net6.0/Mono.Cecil.dll");
+        self.files.push(("bin/Mono.Cecil.dll".to_owned(), Content::File(library)));
+        Ok(self.flag("-r:bin/Mono.Cecil.dll"))
+    }
+
     /// Compiles, unless the cache under `target/` holds the result of the same inputs.
     pub fn build(&self) -> Result<Program> {
         let (inputs, arguments) = (self.inputs()?, self.arguments()?);
@@ -159,15 +173,35 @@ impl Project {
         };
         let key = format!("{}-{:.24}", self.sdk.version, format!("{:x}", hash.finalize()));
         let dir = cache::folder(&key, |dir| self.compile(&compiler, dir, &inputs, &arguments))?;
-        Ok(Program { sdk: self.sdk, name: self.name.clone(), dir: dir.join("bin"), _temporary: None })
+        self.program_in(&dir)
     }
 
     /// Compiles with another `fsc.dll` or `csc.dll`, past the cache. A faithful one gives the bytes that `build` gives.
     pub fn build_with(&self, compiler: &Path) -> Result<Program> {
         let temporary = cache::scratch()?;
         self.compile(compiler, temporary.path(), &self.inputs()?, &self.arguments()?)?;
-        let dir = temporary.path().join("bin");
-        Ok(Program { sdk: self.sdk, name: self.name.clone(), dir, _temporary: Some(Arc::new(temporary)) })
+        let program = self.program_in(temporary.path())?;
+        Ok(Program { _temporary: Some(Arc::new(temporary)), ..program })
+    }
+
+    fn program_in(&self, dir: &Path) -> Result<Program> {
+        let mut libraries = Vec::new();
+        for library in &self.references {
+            for name in library.libraries.iter().chain(library.is_fsharp.then_some(&library.name)) {
+                if !libraries.contains(name) {
+                    libraries.push(name.clone());
+                }
+            }
+        }
+        Ok(Program {
+            sdk: self.sdk,
+            name: self.name.clone(),
+            dir: dir.join("bin"),
+            is_fsharp: self.language == Language::FSharp,
+            libraries,
+            mono: self.is_for_mono.then(|| mono::tool("mono")).transpose()?,
+            _temporary: None,
+        })
     }
 
     /// What the build folder holds before the compiler runs: sources at the top, and dependencies in `bin`.
@@ -208,19 +242,28 @@ impl Project {
         arguments.push(format!("{dash}out:bin/{}.dll", self.name));
         arguments.push(format!("{dash}target:{}", if self.is_library { "library" } else { "exe" }));
         arguments.push(format!("{dash}optimize{}", sign(release)));
-        let symbols = ["TRACE", if release { "RELEASE" } else { "DEBUG" }, "NET", "NETCOREAPP"];
-        arguments.extend(symbols.map(|symbol| format!("{dash}define:{symbol}")));
-        arguments.extend((5..=self.sdk.major).map(|major| format!("{dash}define:NET{major}_0_OR_GREATER")));
+        arguments.extend(self.symbols().iter().map(|symbol| format!("{dash}define:{symbol}")));
         if is_fsharp {
             arguments.push(format!("--tailcalls{}", sign(self.tailcalls.unwrap_or(release))));
+            arguments.extend(self.is_for_mono.then(|| "--targetprofile:mscorlib".to_owned()));
             arguments.extend(self.realsig.map(|on| format!("--realsig{}", sign(on))));
         }
         arguments.extend(self.dependencies("dll")?.keys().map(|name| format!("-r:bin/{name}")));
-        arguments.extend(self.sdk.reference_assemblies()?.iter().map(|path| format!("-r:{}", path.display())));
+        let framework = if self.is_for_mono { mono::reference_assemblies() } else { self.sdk.reference_assemblies() }?;
+        arguments.extend(framework.iter().map(|path| format!("-r:{}", path.display())));
         arguments.extend(self.flags.iter().cloned());
         arguments.push(self.attributes_name().to_owned());
         arguments.extend(self.sources.iter().cloned());
         Ok(arguments)
+    }
+
+    fn symbols(&self) -> Vec<String> {
+        let config = if self.config == Config::Release { "RELEASE" } else { "DEBUG" };
+        if self.is_for_mono {
+            return ["TRACE", config, "NETFRAMEWORK"].map(str::to_owned).into();
+        }
+        let versions = (5..=self.sdk.major).map(|major| format!("NET{major}_0_OR_GREATER"));
+        ["TRACE", config, "NET", "NETCOREAPP"].map(str::to_owned).into_iter().chain(versions).collect()
     }
 
     fn attributes_name(&self) -> &'static str {
@@ -231,10 +274,11 @@ impl Project {
     }
 
     fn attributes(&self) -> String {
-        let framework = format!(
-            "assembly: System.Runtime.Versioning.TargetFrameworkAttribute(\".NETCoreApp,Version=v{}.0\")",
-            self.sdk.major
-        );
+        let target = match self.is_for_mono {
+            true => ".NETFramework,Version=v4.8".to_owned(),
+            false => format!(".NETCoreApp,Version=v{}.0", self.sdk.major),
+        };
+        let framework = format!("assembly: System.Runtime.Versioning.TargetFrameworkAttribute(\"{target}\")");
         match self.language {
             Language::FSharp => format!("namespace Microsoft.BuildSettings\n[<{framework}>]\ndo ()\n"),
             Language::CSharp => format!("[{framework}]\n"),
@@ -257,7 +301,7 @@ impl Project {
         for (path, bytes) in inputs {
             fs::write(dir.join(path), bytes)?;
         }
-        if !self.is_library {
+        if !self.is_library && !self.is_for_mono {
             fs::write(dir.join("bin").join(format!("{}.runtimeconfig.json", self.name)), self.runtime_config())?;
         }
         // The compiler sees its working folder with links resolved.

@@ -12,13 +12,31 @@ pub const SAFETY_LIBRARIES: [&str; 2] = ["Relay", "Depot"];
 
 /// `App`, which holds every sample under `samples/shapes`. See `samples/Driver.fs` for its arguments.
 pub fn shapes(sdk: &'static Sdk, config: Config) -> Result<Project> {
+    some_shapes(sdk, config, |_| true)
+}
+
+/// The same with only the samples whose names are wanted, which compiles sooner.
+pub fn some_shapes(sdk: &'static Sdk, config: Config, is_wanted: impl Fn(&str) -> bool) -> Result<Project> {
     let fold = "samples/library/Enumerators.fs";
     let away = Project::fsharp(sdk, "Away").library().config(config).flag("--define:LIBRARY").file(fold).build()?;
     let loops = Project::csharp(sdk, "Loops").library().file("samples/library/Loops.cs").build()?;
-    let app = Project::fsharp(sdk, "App").config(config).reference(&away).reference(&loops);
-    let shapes = files_in(&repository().join("samples").join("shapes"), "fs")?;
-    let app = shapes.iter().fold(app.file("samples/Case.fs").file(fold), Project::file);
-    Ok(app.file("samples/CodeSize.fs").file("samples/Driver.fs"))
+    let mut app = Project::fsharp(sdk, "App").config(config).reference(&away).reference(&loops);
+    app = app.file("samples/Case.fs").file(fold);
+    let mut lists = Vec::new();
+    for path in files_in(&repository().join("samples").join("shapes"), "fs")? {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        if is_wanted(&name) {
+            lists.push(format!("{name}.cases"));
+            app = app.file(&path);
+        }
+    }
+    let shapes = format!("module Shapes\n\nlet cases: Case list = List.concat [ {} ]\n", lists.join("; "));
+    Ok(app.source("Shapes.fs", shapes).file("samples/CodeSize.fs").file("samples/Driver.fs"))
+}
+
+/// The hand-written twin of a case, if `cases` has one: `Lists.sumByHand` for `Lists.sum`.
+pub fn twin_of<'a>(case: &str, cases: &'a [String]) -> Option<&'a str> {
+    cases.iter().map(String::as_str).find(|other| other.strip_suffix("ByHand") == Some(case))
 }
 
 /// `Safety`, the suite under `samples/safety`, with or without tail calls in it and in its libraries. See

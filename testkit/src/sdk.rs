@@ -46,7 +46,7 @@ impl Sdk {
         let sdk = match Self::installed(major) {
             Some(sdk) => sdk,
             None => {
-                let root = install::cached_root(major)?;
+                let root = install::sdk_root(major)?;
                 Self::in_root(&root, major)
                     .with_context(|| format!("{} holds no whole .NET {major} SDK: delete it", root.display()))?
             }

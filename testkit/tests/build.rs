@@ -24,3 +24,14 @@ fn a_compile_error_is_shown() -> Result<()> {
     assert!(format!("{error:#}").contains("Bad.cs(1,"), "{error:#}");
     Ok(())
 }
+
+#[test]
+fn a_program_for_mono_runs_there_and_knows_its_libraries() -> Result<()> {
+    let project = |name| Ok::<_, anyhow::Error>(Project::fsharp(Sdk::newest()?, name).for_mono());
+    let source = "module Lib\nlet runtime () = System.Type.GetType(\"Mono.Runtime\").Name";
+    let library = project("Lib")?.library().source("Lib.fs", source).build()?;
+    let app = project("App")?.source("App.fs", "printf \"%s\" (Lib.runtime ())").reference(&library).build()?.copy()?;
+    assert_eq!(app.run(&[])?.success()?, "Runtime");
+    assert_eq!(app.assemblies(), ["Lib.dll", "App.dll"].map(|name| app.dir().join(name)));
+    Ok(())
+}

@@ -36,8 +36,18 @@ pub fn rewrite(assembly: &Path, options: &[&str]) -> Result<Report> {
     Ok(serde_json::from_slice(&std::fs::read(report)?)?)
 }
 
-/// Weaves the main assembly of a copy of `program`.
+/// Weaves a copy of `program` as a build does: its libraries one by one, and then the assembly that is reported on.
 pub fn weave(program: &Program, options: &[&str]) -> Result<Woven> {
+    let after = program.copy()?;
+    for library in after.libraries() {
+        rewrite(&library, options)?;
+    }
+    let report = rewrite(&after.dll(), options)?;
+    Ok(Woven { before: program.clone(), after, report })
+}
+
+/// Weaves only the main assembly of a copy of `program`, as if its libraries came from packages.
+pub fn weave_without_libraries(program: &Program, options: &[&str]) -> Result<Woven> {
     let after = program.copy()?;
     let report = rewrite(&after.dll(), options)?;
     Ok(Woven { before: program.clone(), after, report })
@@ -75,17 +85,27 @@ impl Woven {
 
     /// `ilweave verify` must accept the weave.
     pub fn verify(&self) -> Result<String> {
-        testkit::run(&mut self.verify_command())?.success()
+        self.verify_libraries()?;
+        testkit::run(&mut self.verify_command(&self.before.dll(), &self.after.dll()))?.success()
     }
 
     /// `ilweave verify --run` must accept the weave: each changed method compiles, and both programs print the same.
     pub fn verify_run(&self, arguments: &[&str]) -> Result<String> {
-        testkit::run(self.verify_command().args(["--run", "--"]).args(arguments))?.success()
+        self.verify_libraries()?;
+        let mut command = self.verify_command(&self.before.dll(), &self.after.dll());
+        testkit::run(command.args(["--run", "--"]).args(arguments))?.success()
     }
 
-    fn verify_command(&self) -> Command {
+    fn verify_libraries(&self) -> Result<()> {
+        let mut pairs = self.before.libraries().into_iter().zip(self.after.libraries());
+        pairs.try_for_each(|(before, after)| {
+            testkit::run(&mut self.verify_command(&before, &after))?.success().map(drop)
+        })
+    }
+
+    fn verify_command(&self, before: &Path, after: &Path) -> Command {
         let mut command = ilweave_with(self.before.sdk());
-        command.arg("verify").arg(self.before.dll()).arg(self.after.dll());
+        command.arg("verify").arg(before).arg(after);
         command
     }
 

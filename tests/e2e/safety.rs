@@ -4,10 +4,10 @@
 
 use anyhow::{Context, Result, ensure};
 use ilweave_rewriter::Pass;
-use testkit::samples::{SAFETY_LIBRARIES, safety};
+use testkit::samples::safety;
 use testkit::{Finished, Program, Sdk};
 
-use crate::harness::{rewrite, weave, weave_folder};
+use crate::harness::{weave, weave_folder, weave_without_libraries};
 
 /// 64 MB, in hexadecimal: a third of the lazy list, and room for a million continuations.
 const HEAP_LIMIT: &str = "4000000";
@@ -42,10 +42,7 @@ impl Suite {
 
     /// Weaves the libraries and then the program, one at a time, as a build does.
     fn check_each_assembly_woven(&self, options: &[&str]) -> Result<()> {
-        let woven = self.program.copy()?;
-        for name in SAFETY_LIBRARIES.into_iter().chain([woven.name()]) {
-            rewrite(&woven.dir().join(format!("{name}.dll")), options)?;
-        }
+        let woven = weave(&self.program, options)?.after;
         self.check(&woven).with_context(|| format!("with every assembly woven, and options {options:?}"))
     }
 }
@@ -53,7 +50,7 @@ impl Suite {
 fn passes_with_every_sdk(realsig: bool) -> Result<()> {
     for sdk in Sdk::under_test()? {
         let suite = Suite::build(sdk, realsig)?;
-        let woven = weave(&suite.program, &[])?;
+        let woven = weave_without_libraries(&suite.program, &[])?;
         suite.check(&woven.after)?;
         woven.verify_run(&["traps"])?;
         suite.check_each_assembly_woven(&[])?;

@@ -1,5 +1,7 @@
 //! Every sample prints the same before and after, whichever compiler and options built it.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use ilweave_rewriter::Pass;
 use testkit::{Config, Program, Sdk};
@@ -91,6 +93,19 @@ fn inner_functions_allocate_nothing_once_woven() -> Result<()> {
             }
             assert_eq!(bytes(&woven.after, case)?, 0.0, "{sdk}: {case} still allocates");
         }
+    }
+    Ok(())
+}
+
+/// A twin that did other work would be no baseline.
+#[test]
+fn each_twin_computes_what_its_case_does() -> Result<()> {
+    let printed = build(Sdk::newest()?, Config::Release, false)?.run(&[])?.success()?;
+    let checksums: BTreeMap<_, _> = printed.lines().filter_map(|line| line.split_once(' ')).collect();
+    let twins: Vec<_> = checksums.iter().filter_map(|(twin, sum)| Some((twin.strip_suffix("ByHand")?, sum))).collect();
+    assert!(!twins.is_empty(), "no case has a twin");
+    for (case, checksum) in twins {
+        assert_eq!(checksums.get(case), Some(checksum), "{case} differs from its twin");
     }
     Ok(())
 }

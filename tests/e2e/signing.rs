@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ilweave_rewriter::Outcome;
 use tempfile::TempDir;
 use testkit::{Program, Sdk};
@@ -36,8 +35,7 @@ impl Key {
 }
 
 fn sn_accepts(assembly: &Path) -> Result<bool> {
-    let finished = testkit::run(Command::new("sn").arg("-vf").arg(assembly));
-    Ok(finished.context("install Mono's `sn` (Debian: mono-devel)")?.status.success())
+    Ok(testkit::run(testkit::mono::command("sn")?.arg("-vf").arg(assembly))?.status.success())
 }
 
 #[test]

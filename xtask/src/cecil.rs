@@ -1,7 +1,7 @@
 //! Measures time and peak memory beside Mono.Cecil, on the F# compiler and on an input a tenth its size.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
@@ -84,12 +84,8 @@ fn compare(input: &Path, cecil: &Program, ilweave: &Path, rounds: u8) -> Result<
     Ok(costs.into_iter().map(median).collect())
 }
 
-/// SDK 6 bundles Mono.Cecil for its trimmer, so no package feed is needed.
 fn cecil_program(sdk: &'static Sdk) -> Result<Program> {
-    let library: PathBuf = Sdk::get(6)?.sdk_dir.join("Sdks/Microsoft.NET.ILLink.Tasks/tools/net6.0/Mono.Cecil.dll");
-    let bytes = fs::read(&library).with_context(|| format!("cannot read {}", library.display()))?;
-    let project = Project::csharp(sdk, "RoundTrip").file("xtask/src/cecil/RoundTrip.cs");
-    project.asset("bin/Mono.Cecil.dll", bytes).flag("-r:bin/Mono.Cecil.dll").build()
+    Project::csharp(sdk, "RoundTrip").file("xtask/src/cecil/RoundTrip.cs").reference_cecil()?.build()
 }
 
 fn measure(command: &mut Command) -> Result<Cost> {

@@ -26,10 +26,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
     println!("Building samples/ with {sdk}");
     let before = testkit::samples::shapes(sdk, Config::Release)?.build()?;
 
-    println!("\n$ ilweave rewrite App.dll");
     let after = before.copy()?;
-    let status = std::process::Command::new(ilweave).current_dir(after.dir()).args(["rewrite", "App.dll"]).status()?;
-    ensure!(status.success(), "ilweave failed");
+    for assembly in after.assemblies() {
+        let name = assembly.file_name().unwrap_or_default();
+        println!("\n$ ilweave rewrite {}", name.display());
+        let status = std::process::Command::new(&ilweave).current_dir(after.dir()).arg("rewrite").arg(name).status()?;
+        ensure!(status.success(), "ilweave failed");
+    }
     ensure!(before.run(&[])?.success()? == after.run(&[])?.success()?, "the woven program prints something else");
     println!("\nThe woven program prints the same results.\n");
 

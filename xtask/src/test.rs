@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use testkit::Sdk;
 
-/// Some tests are about these very compilers and runtimes, whichever SDKs the others run with.
-const ALWAYS_NEEDED: [u32; 2] = [9, 10];
+/// Some tests are about these very compilers and runtimes, whichever SDKs the others run with. SDK 6 holds Mono.Cecil.
+const ALWAYS_NEEDED: [u32; 4] = [6, 8, 9, 10];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +31,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
             Err(error) => missing.push(format!("{error:#}")),
         }
     }
-    if let Err(error) = testkit::strong_name_tool() {
+    if let Err(error) = ["mono", "sn", "ilasm"].into_iter().try_for_each(|name| testkit::mono::tool(name).map(drop)) {
         missing.push(format!("{error:#}"));
     }
     ensure!(missing.is_empty(), "the tests cannot run yet:\n- {}", missing.join("\n- "));

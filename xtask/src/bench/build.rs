@@ -6,27 +6,14 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use testkit::{Config, Program, Sdk};
 
-/// The columns of `--by-pass`.
-pub const PASSES: [&str; 9] = [
-    "lift-closures",
-    "specialize",
-    "fast-paths",
-    "fuse-tail-loops",
-    "strip-tail",
-    "expand-invoke",
-    "guard-tail-calls",
-    "native-int",
-    "merge-returns",
-];
-
 pub struct Build {
     /// Such as `SDK 9 realsig+`.
     pub label: String,
     pub cases: Vec<String>,
     pub before: Program,
     pub after: Program,
-    /// With `--by-pass`, a weave for each of [`PASSES`].
-    pub by_pass: Vec<Weave>,
+    /// With `--by-pass`, a weave for each pass.
+    pub by_pass: Vec<(String, Weave)>,
     /// For a `--realsig+` build, the same source built without.
     pub without_realsig: Option<Program>,
 }
@@ -35,6 +22,8 @@ pub struct Weave {
     pub program: Program,
     /// The IL names of the places that changed.
     changed: Vec<String>,
+    /// The passes that ran.
+    passes: Vec<String>,
 }
 
 impl Build {
@@ -51,11 +40,14 @@ impl Build {
             ensure!(woven.program.run(&[])?.success()? == expected, "{label}: the woven program prints something else");
             Ok(woven)
         };
-        let passes = if arguments.by_pass { &PASSES[..] } else { &[] };
+        let passes = if arguments.by_pass { weave(Some("all"))?.passes } else { Vec::new() };
         Ok(Self {
             cases: expected.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect(),
             after: weave(arguments.passes.as_deref())?.program,
-            by_pass: passes.iter().map(|pass| weave(Some(pass))).collect::<Result<_>>()?,
+            by_pass: passes
+                .into_iter()
+                .map(|pass| weave(Some(&pass)).map(|woven| (pass, woven)))
+                .collect::<Result<_>>()?,
             label,
             before,
             without_realsig,
@@ -67,17 +59,22 @@ impl Weave {
     fn new(ilweave: &Path, unwoven: &Program, passes: Option<&str>, runtime: Option<&str>) -> Result<Self> {
         let program = unwoven.copy()?;
         let report = program.dir().join("report.json");
-        let mut command = Command::new(ilweave);
-        command.arg("rewrite").arg(program.dll()).arg("--report").arg(&report);
-        command.args(passes.iter().flat_map(|list| ["--passes", list]));
-        command.args(runtime.iter().flat_map(|rid| ["--runtime", rid]));
-        testkit::run(&mut command)?.success()?;
+        let (mut changed, mut ran) = (Vec::new(), Vec::new());
+        for assembly in program.assemblies() {
+            let mut command = Command::new(ilweave);
+            command.arg("rewrite").arg(assembly).arg("--report").arg(&report).args(program.framework_options()?);
+            command.args(passes.iter().flat_map(|list| ["--passes", list]));
+            command.args(runtime.iter().flat_map(|rid| ["--runtime", rid]));
+            testkit::run(&mut command)?.success()?;
 
-        let report: serde_json::Value = serde_json::from_slice(&std::fs::read(report)?)?;
-        let changes =
-            report["decisions"].as_array().into_iter().flatten().filter(|decision| decision["changed"] == true);
-        let changed = changes.filter_map(|decision| decision["place"]["il_name"].as_str()).map(str::to_owned).collect();
-        Ok(Self { program, changed })
+            let report: serde_json::Value = serde_json::from_slice(&std::fs::read(&report)?)?;
+            let changes =
+                report["decisions"].as_array().into_iter().flatten().filter(|decision| decision["changed"] == true);
+            changed.extend(changes.filter_map(|decision| decision["place"]["il_name"].as_str()).map(str::to_owned));
+            let summaries = report["passes"].as_array().into_iter().flatten();
+            ran = summaries.filter_map(|summary| summary["pass"].as_str()).map(str::to_owned).collect();
+        }
+        Ok(Self { program, changed, passes: ran })
     }
 
     /// Whether anything changed in the module that holds `case`.

@@ -12,18 +12,27 @@ pub fn speed_up(case: &str) -> Option<f64> {
         "KnownCycle.struct" | "KnownCycle.captures" => 8.0,
         "Pipeline.line" => 3.0,
         "Pipeline.cycle" => 1.0 / 1.1,
+        "ShortCycle.blanks" => 1.0 / 1.05,
+        "ThrowingMachine.failure" => 1.0 / 2.0,
         "ArrayFold.folds" | "TreeFold.folds" => 2.0,
         "Lists.fold" | "Lists.exists" | "Lists.forall" => 1.1,
         _ => return None,
     })
 }
 
-/// The case that does the same work the fast way, and how much longer this one may take. Both are timed woven.
+/// How much longer a case may take than its hand-written twin.
+pub fn twin_limit(case: &str) -> f64 {
+    match case {
+        "ArrayFold.folds" => 1.2,
+        _ => 1.3,
+    }
+}
+
+/// For a case with no twin, another that does the same work the fast way, and how much longer this one may take.
 pub fn baseline(case: &str) -> Option<(&'static str, f64)> {
     Some(match case {
         "EnumeratorFold.away4" => ("EnumeratorFold.home4", 1.1),
         "EnumeratorFold.away100" => ("EnumeratorFold.csharp100", 1.1),
-        "ArrayFold.folds" => ("ArrayFold.loops", 1.2),
         _ => return None,
     })
 }

@@ -10,6 +10,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use testkit::samples::twin_of;
 use testkit::{Program, Sdk};
 
 use build::{Build, sample_of};
@@ -20,8 +21,14 @@ const START_UP: &str = "start-up";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only the cases whose name holds this, such as `Lists` or `start-up`
-    filter: Option<String>,
+    /// Only the cases whose name holds one of these, such as `Lists` or `start-up`
+    filters: Vec<String>,
+    /// The ilweave to weave with [default: a fresh release build]
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+    /// Leave out the size of the machine code, which takes two more processes for each case
+    #[arg(long)]
+    no_code_size: bool,
     /// Only this SDK [default: 10, and 8 and 9 for the samples that `--realsig+` slows down]
     #[arg(long, value_name = "N")]
     sdk: Option<u32>,
@@ -62,7 +69,8 @@ impl<'a> Row<'a> {
         if let Some(program) = &self.build.without_realsig {
             return Some(Baseline { label: "realsig-", program, case: self.case, limit: goals::REALSIG_LIMIT });
         }
-        goals::baseline(self.case).map(|(case, limit)| Baseline {
+        let twin = twin_of(self.case, &self.build.cases).map(|twin| (twin, goals::twin_limit(self.case)));
+        twin.or_else(|| goals::baseline(self.case)).map(|(case, limit)| Baseline {
             label: case,
             program: &self.build.after,
             case,
@@ -72,7 +80,7 @@ impl<'a> Row<'a> {
 
     fn jobs(&self) -> impl Iterator<Item = (&'a Program, &'a str)> {
         let (build, case) = (self.build, self.case);
-        let alone = build.by_pass.iter().filter(move |weave| weave.touches(case)).map(|weave| &weave.program);
+        let alone = build.by_pass.iter().filter(move |(_, weave)| weave.touches(case)).map(|(_, weave)| &weave.program);
         let programs = [&build.before, &build.after].into_iter().chain(alone);
         programs.map(move |program| (program, case)).chain(self.baseline().map(|base| (base.program, base.case)))
     }
@@ -84,11 +92,13 @@ impl<'a> Row<'a> {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let filter = arguments.filter.as_deref().unwrap_or_default();
-    let is_wanted = |name: &str| name.to_lowercase().contains(&filter.to_lowercase());
+    let filters = &arguments.filters;
+    let is_wanted = |name: &str| {
+        filters.is_empty() || filters.iter().any(|filter| name.to_lowercase().contains(&filter.to_lowercase()))
+    };
     let is_regressed = |case: &str| goals::REGRESSED_SAMPLES.contains(&sample_of(case));
 
-    let ilweave = crate::release_binary()?;
+    let ilweave = arguments.binary.clone().map_or_else(crate::release_binary, Ok)?;
     let mut builds = vec![Build::new(&ilweave, Sdk::get(arguments.sdk.unwrap_or(10))?, false, &arguments)?];
     if builds[0].cases.iter().any(|case| is_wanted(case) && is_regressed(case)) {
         for major in [8, 9].into_iter().filter(|&major| arguments.sdk.is_none_or(|only| only == major)) {
@@ -99,13 +109,15 @@ pub fn run(arguments: Arguments) -> Result<()> {
         .iter()
         .flat_map(|build| build.cases.iter().map(move |case| Row { build, case }))
         .filter(|row| is_wanted(row.case) && (row.build.without_realsig.is_none() || is_regressed(row.case)))
+        // A twin is timed as its case's baseline.
+        .filter(|row| !row.case.ends_with("ByHand"))
         .collect();
-    ensure!(!rows.is_empty() || is_wanted(START_UP), "no case is called `{filter}`: {}", builds[0].cases.join(", "));
+    ensure!(!rows.is_empty() || is_wanted(START_UP), "no case matches {filters:?}: {}", builds[0].cases.join(", "));
 
     let jobs: Vec<_> = rows.iter().flat_map(Row::jobs).collect();
     let timings = Timings::measure(&jobs, arguments.rounds, show_progress)?;
     if !rows.is_empty() {
-        println!("{}", tables::cases(&rows, &timings)?);
+        println!("{}", tables::cases(&rows, &timings, !arguments.no_code_size)?);
         if arguments.by_pass {
             println!("{}", tables::by_pass(&rows, &timings));
         }

@@ -2,22 +2,28 @@
 
 use anyhow::Result;
 
-use super::build::{Build, PASSES};
+use super::build::Build;
 use super::measure::{self, Timings};
 use super::{Row, goals};
 
 /// Each case before and after, and beside its baseline.
-pub fn cases(rows: &[Row], timings: &Timings) -> Result<String> {
+pub fn cases(rows: &[Row], timings: &Timings, with_code_size: bool) -> Result<String> {
     let line = |row: &Row| {
         let [before, after] = [&row.build.before, &row.build.after].map(|program| timings.of(program, row.case));
         let code_size = |program| measure::code_size(program, row.case);
+        let code = match with_code_size {
+            true => format!("{} → {}", code_size(&row.build.before)?, code_size(&row.build.after)?),
+            false => String::new(),
+        };
         let speed_up = row.speed_up(&row.build.after, timings);
         let mut verdicts = Vec::from_iter(
             goals::speed_up(row.case).map(|goal| verdict(&format!("speed-up ≥ {goal:.2}"), speed_up >= goal)),
         );
         let against = row.baseline().map(|baseline| {
-            let ratio = after.nanoseconds / timings.of(baseline.program, baseline.case).nanoseconds;
+            let fast = timings.of(baseline.program, baseline.case);
+            let ratio = after.nanoseconds / fast.nanoseconds;
             verdicts.push(verdict(&format!("baseline ≤ {}", baseline.limit), ratio <= baseline.limit));
+            verdicts.push(verdict(&format!("bytes ≤ {:.0}", fast.bytes), after.bytes.round() <= fast.bytes.round()));
             format!("{ratio:.2}x {}", baseline.label)
         });
         Ok(vec![
@@ -28,7 +34,7 @@ pub fn cases(rows: &[Row], timings: &Timings) -> Result<String> {
             format!("{speed_up:.2}x"),
             format!("{:.0}%", before.spread().max(after.spread())),
             format!("{:.0} → {:.0}", before.bytes, after.bytes),
-            format!("{} → {}", code_size(&row.build.before)?, code_size(&row.build.after)?),
+            code,
             against.unwrap_or_default(),
             verdicts.join("; "),
         ])
@@ -51,13 +57,15 @@ pub fn cases(rows: &[Row], timings: &Timings) -> Result<String> {
 /// The speed-up from each pass alone. A cell is empty where the pass changed nothing in the sample.
 pub fn by_pass(rows: &[Row], timings: &Timings) -> String {
     let line = |row: &Row| {
-        let cells = row.build.by_pass.iter().map(|weave| match weave.touches(row.case) {
+        let cells = row.build.by_pass.iter().map(|(_, weave)| match weave.touches(row.case) {
             true => format!("{:.2}x", row.speed_up(&weave.program, timings)),
             false => String::new(),
         });
         [row.case.to_owned(), row.build.label.clone()].into_iter().chain(cells).collect()
     };
-    markdown(&[&["Case", "Build"][..], &PASSES].concat(), rows.iter().map(line))
+    let passes = rows.iter().take(1).flat_map(|row| &row.build.by_pass).map(|(pass, _)| pass.as_str());
+    let header: Vec<_> = ["Case", "Build"].into_iter().chain(passes).collect();
+    markdown(&header, rows.iter().map(line))
 }
 
 /// Start-up time and the size of the assembly.
