@@ -22,10 +22,14 @@ pub(crate) enum OperandKind {
 }
 
 macro_rules! ops {
-    ($($op:ident = $code:literal, $name:literal, $operand:ident, $pops:literal => $pushes:literal;)*) => {
+    (
+        $($op:ident = $code:literal, $name:literal, $operand:ident, $pops:literal => $pushes:literal;)*
+        @never_encoded $($(#[$doc:meta])* $extra:ident, $extra_name:literal, $takes:literal => $gives:literal;)*
+    ) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub(crate) enum Op {
             $($op,)*
+            $($(#[$doc])* $extra,)*
         }
 
         impl Op {
@@ -47,20 +51,25 @@ macro_rules! ops {
                 [$($code),*][self as usize]
             }
 
+            #[cfg(test)]
+            pub fn from_name(name: &str) -> Option<Op> {
+                [$(Op::$op,)* $(Op::$extra),*].into_iter().find(|op| op.name() == name)
+            }
+
             pub fn name(self) -> &'static str {
-                [$($name),*][self as usize]
+                [$($name,)* $($extra_name),*][self as usize]
             }
 
             #[inline]
             pub fn operand_kind(self) -> OperandKind {
                 const KINDS: &[OperandKind] = &[$(OperandKind::$operand),*];
-                KINDS[self as usize]
+                KINDS.get(self as usize).copied().unwrap_or(OperandKind::None)
             }
 
             /// Values popped and pushed. Calls and `ret` give zero here: theirs depend on a signature.
             #[inline]
             pub fn fixed_stack_effect(self) -> (u8, u8) {
-                const EFFECTS: &[(u8, u8)] = &[$(($pops, $pushes)),*];
+                const EFFECTS: &[(u8, u8)] = &[$(($pops, $pushes),)* $(($takes, $gives)),*];
                 EFFECTS[self as usize]
             }
         }
@@ -261,4 +270,15 @@ ops! {
     Sizeof = 0xfe1c, "sizeof", Type, 0 => 1;
     Refanytype = 0xfe1d, "refanytype", None, 1 => 1;
     Readonly = 0xfe1e, "readonly.", None, 0 => 0;
+
+    // Only `ir` has these.
+    @never_encoded
+    /// Enters a protected region. Its targets are the body, then each filter and handler in order.
+    Try, "try", 0 => 0;
+    /// The default value of its result's type.
+    Zero, "zero", 0 => 1;
+    /// The address of a copy of its operand. Nothing may write through it.
+    Borrow, "borrow", 1 => 1;
+    /// The source overwrote a variable here, so the frame should let go of what that held. It has no other effect.
+    Release, "release", 0 => 0;
 }

@@ -1,0 +1,249 @@
+//! Changes to a function. Each keeps uses and incoming edges up to date.
+
+use super::entity::{Block, Inst, Region, Slot, Table, Value};
+use super::function::{BlockNode, Def, Function, InstNode, Mentions, SlotData, ValueNode};
+use super::instruction::{Home, InstData};
+use crate::il::Op;
+use crate::model::Type;
+
+/// Where an instruction is put.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Position {
+    Before(Inst),
+    End(Block),
+}
+
+impl Function {
+    /// A static function with an empty entry block.
+    pub fn new(arguments: impl IntoIterator<Item = Type>, result_type: Type) -> Self {
+        let mut blocks = Table::default();
+        let entry = blocks.push(BlockNode { is_placed: true, ..BlockNode::default() });
+        let mut function = Self {
+            result_type,
+            has_this: false,
+            source_locals: Vec::new(),
+            init_locals: true,
+            slots: Table::default(),
+            regions: Table::default(),
+            entry,
+            blocks,
+            insts: Table::default(),
+            values: Table::default(),
+            mentions: Vec::new(),
+        };
+        arguments.into_iter().for_each(|held| _ = function.add_parameter(entry, held));
+        function
+    }
+
+    pub fn add_slot(&mut self, held: Type) -> Slot {
+        self.slots.push(SlotData { held, home: None })
+    }
+
+    /// A block that is not placed yet.
+    pub fn add_block(&mut self, region: Option<Region>) -> Block {
+        self.blocks.push(BlockNode { region, ..BlockNode::default() })
+    }
+
+    /// Puts a block, or moves it, right after another.
+    pub fn place_after(&mut self, block: Block, previous: Block) {
+        self.unplace(block);
+        let next = self.blocks[previous].next.replace(block);
+        if let Some(next) = next {
+            self.blocks[next].previous = Some(block);
+        }
+        let node = &mut self.blocks[block];
+        (node.previous, node.next, node.is_placed) = (Some(previous), next, true);
+    }
+
+    fn unplace(&mut self, block: Block) {
+        let node = &mut self.blocks[block];
+        let (previous, next) = (node.previous.take(), node.next.take());
+        node.is_placed = false;
+        if let Some(previous) = previous {
+            self.blocks[previous].next = next;
+        }
+        if let Some(next) = next {
+            self.blocks[next].previous = previous;
+        }
+    }
+
+    /// Removes its instructions too.
+    pub fn remove_block(&mut self, block: Block) {
+        while let Some(inst) = self.blocks[block].last {
+            self.remove(inst);
+        }
+        self.unplace(block);
+    }
+
+    /// Moves `first` and all after it to a new block, which is placed next. The old block is left with no terminator.
+    pub fn split_before(&mut self, first: Inst) -> Block {
+        let old = self.block_of(first);
+        let new = self.add_block(self.region_of(old));
+        self.place_after(new, old);
+        let mut moving = Some(first);
+        while let Some(inst) = moving {
+            moving = self.next_inst(inst);
+            self.move_to(inst, Position::End(new));
+        }
+        new
+    }
+
+    /// The caller adds an argument to each edge.
+    pub fn add_parameter(&mut self, block: Block, held: Type) -> Value {
+        let value = self.add_value(Def::Parameter(block, self.parameters(block).len()), held);
+        self.blocks[block].parameters.push(value);
+        value
+    }
+
+    /// Drops the other parameters, with what each edge passes for them.
+    pub fn retain_parameters(&mut self, block: Block, keep: impl FnMut(Value) -> bool) {
+        let kept: Vec<bool> = self.parameters(block).iter().copied().map(keep).collect();
+        if !kept.contains(&false) {
+            return;
+        }
+        for (inst, index) in self.incoming(block) {
+            let mut kept = kept.iter();
+            self.insts[inst].data.targets[index].args.retain(|_| kept.next() == Some(&true));
+        }
+        let mut kept = kept.iter();
+        self.blocks[block].parameters.retain(|_| kept.next() == Some(&true));
+        for (position, &parameter) in self.blocks[block].parameters.iter().enumerate() {
+            self.values[parameter].def = Def::Parameter(block, position);
+        }
+    }
+
+    fn add_value(&mut self, def: Def, held: Type) -> Value {
+        self.values.push(ValueNode { def, held, home: None, mentions: None })
+    }
+
+    pub fn set_type(&mut self, value: Value, held: Type) {
+        self.values[value].held = held;
+    }
+
+    pub fn set_home(&mut self, value: Value, home: Option<Home>) {
+        self.values[value].home = home;
+    }
+
+    /// Adds an instruction, with a result if it is given a type. A builder works the type out.
+    pub fn insert(&mut self, position: Position, data: InstData, result: Option<Type>) -> Inst {
+        let inst = self.insts.push(InstNode { data, result: None, block: None, previous: None, next: None });
+        self.insts[inst].result = result.map(|held| self.add_value(Def::Result(inst), held));
+        self.move_to(inst, position);
+        self.note_mentions(inst);
+        inst
+    }
+
+    /// A removed instruction may be put back so.
+    pub fn move_to(&mut self, inst: Inst, position: Position) {
+        self.remove(inst);
+        let (block, previous, next) = match position {
+            Position::Before(next) => (self.block_of(next), self.insts[next].previous, Some(next)),
+            Position::End(block) => (block, self.blocks[block].last, None),
+        };
+        let node = &mut self.insts[inst];
+        (node.block, node.previous, node.next) = (Some(block), previous, next);
+        self.link(block, previous, Some(inst));
+        self.link(block, Some(inst), next);
+    }
+
+    /// Its data can still be read. The caller sees to the uses of its result.
+    pub fn remove(&mut self, inst: Inst) {
+        let node = &mut self.insts[inst];
+        if let (Some(block), previous, next) = (node.block.take(), node.previous.take(), node.next.take()) {
+            self.link(block, previous, next);
+        }
+    }
+
+    fn link(&mut self, block: Block, previous: Option<Inst>, next: Option<Inst>) {
+        match previous {
+            Some(previous) => self.insts[previous].next = next,
+            None => self.blocks[block].first = next,
+        }
+        match next {
+            Some(next) => self.insts[next].previous = previous,
+            None => self.blocks[block].last = previous,
+        }
+    }
+
+    /// Changes an instruction in place. Its result stays, with its type.
+    pub fn edit(&mut self, inst: Inst, change: impl FnOnce(&mut InstData)) {
+        change(&mut self.insts[inst].data);
+        self.note_mentions(inst);
+    }
+
+    /// Adds an argument to one edge.
+    pub fn pass(&mut self, (inst, index): (Inst, usize), value: Value) {
+        self.insts[inst].data.targets[index].args.push(value);
+        note(&mut self.mentions, &mut self.values[value].mentions, inst);
+    }
+
+    pub fn replace_uses(&mut self, old: Value, new: Value) {
+        let mut link = self.values[old].mentions.take();
+        while let Some((inst, next)) = link.map(|link| self.mentions[link as usize]) {
+            self.insts[inst].data.values_mut().filter(|used| **used == old).for_each(|used| *used = new);
+            note(&mut self.mentions, &mut self.values[new].mentions, inst);
+            link = next;
+        }
+    }
+
+    /// Removes an instruction, and has `value` stand for its result.
+    pub fn replace_with_value(&mut self, inst: Inst, value: Value) {
+        if let Some(result) = self.result(inst) {
+            self.replace_uses(result, value);
+        }
+        self.remove(inst);
+    }
+
+    /// Makes a tail call an ordinary call and a `ret`, and gives the call's result. Any other call stays as it is.
+    pub fn demote_tail_call(&mut self, call: Inst) -> Option<Value> {
+        if std::mem::take(&mut self.insts[call].data.prefixes.tail) {
+            let declared = self[call].callee().map(|callee| callee.signature.result.substitute(callee.generics()));
+            let held = declared.unwrap_or_else(|| self.result_type.clone()).unmodified().clone();
+            let result = self.returns_value().then(|| self.add_value(Def::Result(call), held));
+            self.insts[call].result = result;
+            let ret = InstData::new(Op::Ret, result.as_slice()).at(self[call].origin);
+            self.insert(Position::End(self.block_of(call)), ret, None);
+        }
+        self.result(call)
+    }
+
+    /// Gives `tail.` to a call that [is in tail position](Self::is_in_tail_position).
+    pub fn promote_to_tail_call(&mut self, call: Inst) {
+        if let Some(ret) = self.next_inst(call) {
+            self.remove(ret);
+        }
+        let node = &mut self.insts[call];
+        (node.data.prefixes.tail, node.result) = (true, None);
+    }
+
+    /// For code that moves to another method, whose variables are others.
+    pub fn forget_homes(&mut self) {
+        self.source_locals.clear();
+        self.values.keys().for_each(|value| self.values[value].home = None);
+        self.slots.keys().for_each(|slot| self.slots[slot].home = None);
+        for inst in self.insts.keys() {
+            if self[inst].op == Op::Release {
+                self.remove(inst);
+            }
+        }
+    }
+
+    fn note_mentions(&mut self, inst: Inst) {
+        let data = &self.insts[inst].data;
+        for &value in &data.args {
+            note(&mut self.mentions, &mut self.values[value].mentions, inst);
+        }
+        for edge in &data.targets {
+            note(&mut self.mentions, &mut self.blocks[edge.block].mentions, inst);
+            for &value in &edge.args {
+                note(&mut self.mentions, &mut self.values[value].mentions, inst);
+            }
+        }
+    }
+}
+
+fn note(mentions: &mut Vec<(Inst, Mentions)>, list: &mut Mentions, inst: Inst) {
+    if list.is_none_or(|first| mentions[first as usize].0 != inst) {
+        mentions.push((inst, list.replace(mentions.len() as u32)));
+    }
+}
