@@ -9,13 +9,7 @@ use anyhow::{Context, Result, ensure};
 use testkit::{Config, Program, Project, Sdk};
 
 use crate::compare;
-use crate::source::Source;
-
-/// Turns of a deep cycle. Frames of 16 bytes, the least there are, would overflow 256 KB.
-const DEEP: u32 = 20_000;
-
-/// Turns of a deep cycle that is compiled without tail calls.
-const SHALLOW: u32 = 20;
+use crate::kind::{Kind, Order, Source};
 
 /// The compiler's optimisation settings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,9 +33,10 @@ impl Mode {
     }
 }
 
-/// One program with its library: a function for each seed.
+/// One program with its library: a case for each seed.
 #[derive(Debug, Clone)]
 pub struct Batch {
+    pub kind: &'static Kind,
     pub seeds: Range<u64>,
     pub sdk: &'static Sdk,
     pub mode: Mode,
@@ -57,19 +52,25 @@ pub struct Compiled {
 }
 
 impl Batch {
+    /// The batch of these seeds with the compiler's defaults for Release.
+    pub fn release(kind: &'static Kind, seeds: Range<u64>, sdk: &'static Sdk) -> Self {
+        Self { kind, seeds, sdk, mode: Mode::Release, realsig: false }
+    }
+
     /// The batch of these seeds, whose first decides the settings and one of `sdks`.
-    pub fn new(seeds: Range<u64>, sdks: &[&'static Sdk]) -> Self {
+    pub fn drawn(kind: &'static Kind, seeds: Range<u64>, sdks: &[&'static Sdk]) -> Self {
         let mut random = fastrand::Rng::with_seed(seeds.start);
         let mode = match random.u32(0..10) {
             0 => Mode::Debug,
             1 | 2 => Mode::DebugTailcalls,
             _ => Mode::Release,
         };
-        Self { seeds, mode, realsig: random.u32(0..10) < 6, sdk: sdks[random.u32(0..sdks.len() as u32) as usize] }
+        Self { kind, seeds, mode, realsig: random.u32(0..10) < 6, sdk: sdks[random.u32(0..sdks.len() as u32) as usize] }
     }
 
     pub fn source(&self) -> Source {
-        Source::new(self.seeds.clone(), if self.mode == Mode::Debug { SHALLOW } else { DEEP })
+        let tail_calls = self.mode != Mode::Debug;
+        (self.kind.source)(&Order { seeds: self.seeds.clone(), sdk: self.sdk.major, tail_calls })
     }
 
     /// Compiles and runs the batch. An error here is the generator's or the compiler's, never the weaver's.
@@ -89,20 +90,25 @@ impl Batch {
     fn build(&self) -> Result<Program> {
         let project = |name, files: Vec<(&str, String)>| {
             let config = if self.mode == Mode::Release { Config::Release } else { Config::Debug };
-            let project = Project::fsharp(self.sdk, name).config(config).realsig(self.realsig);
+            let project = Project::fsharp(self.sdk, name).config(config);
+            let project = if self.sdk.major >= 8 { project.realsig(self.realsig) } else { project };
             let project = project.tailcalls(self.mode != Mode::Debug).flag("--warn:0");
             files.into_iter().fold(project, |project, (name, text)| project.source(name, text))
         };
         let source = self.source();
-        let library = project("Library", source.library).library().build()?;
-        project("App", source.app).reference(&library).build()
+        let app = project("App", source.app);
+        if source.library.is_empty() {
+            return app.build();
+        }
+        app.reference(&project("Library", source.library).library().build()?).build()
     }
 
     /// Saves the source and these folders under `target/generated`, and returns where.
     pub(crate) fn keep(&self, folders: &[(&str, &Path)]) -> Result<PathBuf> {
         let Range { start, end } = self.seeds;
         let realsig = if self.realsig { "-realsig" } else { "" };
-        let name = format!("{start}-{}-sdk{}-{}{realsig}", end - 1, self.sdk.major, self.mode.name());
+        let name =
+            format!("{}-{start}-{}-sdk{}-{}{realsig}", self.kind.name, end - 1, self.sdk.major, self.mode.name());
         let dir = testkit::target_dir().join("generated").join(name);
         let save = || -> Result<()> {
             fs::create_dir_all(&dir)?;
@@ -120,10 +126,11 @@ impl Batch {
 /// The arguments of `cargo xtask generate` that make this batch again.
 impl fmt::Display for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { seeds: Range { start, end }, sdk, mode, realsig } = self;
+        let Self { kind, seeds: Range { start, end }, sdk, mode, realsig } = self;
         write!(
             f,
-            "--seed {start} --count {} --sdk {} --mode {} --realsig {realsig}",
+            "--kind {} --seed {start} --count {} --sdk {} --mode {} --realsig {realsig}",
+            kind.name,
             end - start,
             sdk.major,
             mode.name()

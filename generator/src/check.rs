@@ -13,9 +13,6 @@ use testkit::Program;
 use crate::batch::Compiled;
 use crate::compare;
 
-/// The library goes first, so that the program relies on the bodies that it will run with.
-const ASSEMBLIES: [&str; 2] = ["Library.dll", "App.dll"];
-
 /// A batch runs in seconds, so one that takes this long has been given an endless loop.
 const RUN_LIMIT: Duration = Duration::from_secs(180);
 
@@ -31,19 +28,28 @@ pub struct Weaver {
     pub options: Vec<OsString>,
     /// Whether `ilweave verify` must accept the result too.
     pub verify: bool,
+    /// Whether to weave the folder as a whole application, FSharp.Core included, rather than as a build does.
+    pub whole: bool,
 }
 
 impl Weaver {
+    /// Weaves with every pass, the library first, and verifies.
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        Self { binary: binary.into(), options: Vec::new(), verify: true, whole: false }
+    }
+
     /// Weaves a copy of the batch, and fails unless it is sound and prints what the original does.
     pub fn check(&self, compiled: &Compiled) -> Result<Fired> {
         let woven = compiled.program.copy()?;
         let mut fired = Fired::new();
-        let result = ASSEMBLIES.iter().try_for_each(|name| self.rewrite(&woven.dir().join(name), &mut fired));
+        let inputs = if self.whole { vec![woven.dir().to_owned()] } else { woven.assemblies() };
+        let result = inputs.iter().try_for_each(|input| self.rewrite(input, &mut fired));
         compiled.keeping_files_on_failure(&woven, result)?;
         compiled.compare(&woven)?;
         if self.verify {
-            let result = ASSEMBLIES.iter().try_for_each(|name| {
-                let sides = [&compiled.program, &woven].map(|side| side.dir().join(name));
+            let mut pairs = compiled.program.assemblies().into_iter().zip(woven.assemblies());
+            let result = pairs.try_for_each(|sides| {
+                let sides = <[PathBuf; 2]>::from(sides);
                 testkit::run(Command::new(&self.binary).arg("verify").args(sides))?.success().map(drop)
             });
             compiled.keeping_files_on_failure(&woven, result)?;
@@ -52,11 +58,15 @@ impl Weaver {
     }
 
     fn rewrite(&self, assembly: &Path, fired: &mut Fired) -> Result<()> {
-        let report = assembly.with_extension("report.json");
+        let scratch = tempfile::tempdir()?;
+        let report = scratch.path().join("report.json");
         let mut command = Command::new(&self.binary);
         command.arg("rewrite").arg(assembly).arg("--report").arg(&report).args(&self.options);
         if !self.options.iter().any(|option| option.to_string_lossy().split('=').next() == Some("--passes")) {
             command.args(["--passes", "all"]);
+        }
+        if self.whole {
+            command.arg("--public-sign");
         }
         testkit::run(&mut command)?.success()?;
         add_counts(&report, fired).with_context(|| format!("cannot read {}", report.display()))
@@ -65,7 +75,9 @@ impl Weaver {
 
 fn add_counts(report: &Path, fired: &mut Fired) -> Result<()> {
     let report: serde_json::Value = serde_json::from_slice(&fs::read(report)?)?;
-    for summary in report["passes"].as_array().context("it lists no passes")? {
+    // The report of a folder holds one for each assembly.
+    let reports = report["assemblies"].as_array().map_or(std::slice::from_ref(&report), Vec::as_slice);
+    for summary in reports.iter().filter_map(|report| report["passes"].as_array()).flatten() {
         let (name, changed) =
             summary["pass"].as_str().zip(summary["changed"].as_u64()).context("a count is missing")?;
         *fired.entry(name.to_owned()).or_default() += changed;
@@ -80,7 +92,7 @@ impl Compiled {
     pub fn compare(&self, changed: &Program) -> Result<()> {
         let result = [("1", "on"), ("0", "off")].into_iter().try_for_each(|(setting, tiering)| {
             let run = testkit::run_within(changed.command().env("DOTNET_TieredCompilation", setting), RUN_LIMIT)?;
-            match compare::difference(self.batch.seeds.clone(), &self.expected, &run) {
+            match compare::difference(&self.expected, &run) {
                 Some(difference) => bail!("with tiering {tiering}, {difference}"),
                 None => Ok(()),
             }

@@ -1,52 +1,92 @@
-//! Reading a generated program's output: a line for each function, `F12 RESULTS TRACE`.
+//! Reading a generated program's output, in which each line begins with the name of its case.
 
 use std::ops::Range;
 
 use testkit::Finished;
 
-use crate::source::function_name;
+use crate::kind::case_name;
 
-/// How many differing functions, and how many lines of a crash, a message shows.
+/// How many differing cases, and how many lines of a crash, a message shows.
 const SHOWN: usize = 10;
 
-/// What is wrong with a run by itself: it ended early, or met an exception that no generated code throws.
+/// What is wrong with a run by itself: it left out a case, or met an exception that no generated code throws.
 pub(crate) fn fault(seeds: Range<u64>, run: &Finished) -> Option<String> {
-    match run.stdout.lines().find(|line| line.contains("FAULT")) {
-        Some(line) => Some(format!("an unexpected exception: {line}")),
-        None => early_end(seeds, run),
+    if let Some(line) = run.stdout.lines().find(|line| line.contains("FAULT")) {
+        return Some(format!("an unexpected exception: {line}"));
     }
+    let printed = cases(&run.stdout);
+    let mut names = printed.iter().map(|case| case.name);
+    early_end(seeds.map(case_name).find(|name| names.next() != Some(name)).as_deref(), run)
 }
 
-/// How a run differs from the `expected` output, by function and seed.
-pub(crate) fn difference(seeds: Range<u64>, expected: &str, run: &Finished) -> Option<String> {
-    let lines = seeds.clone().zip(expected.lines().zip(run.stdout.lines()));
-    let mut findings: Vec<_> = lines
-        .filter(|(_, (before, after))| before != after)
-        .map(|(seed, (before, after))| format!("{} differs\n  before: {before}\n  after:  {after}", describe(seed)))
-        .collect();
+/// How a run differs from the `expected` output, by case and seed.
+pub(crate) fn difference(expected: &str, run: &Finished) -> Option<String> {
+    let (expected, mut found) = (cases(expected), cases(&run.stdout));
+    // A program that died may have printed a part of its last case.
+    if let Some(last) = found.len().checked_sub(1)
+        && !run.status.success()
+        && expected.get(last).is_some_and(|whole| whole.lines.len() > found[last].lines.len())
+    {
+        found.pop();
+    }
+    let mut findings: Vec<_> =
+        expected.iter().zip(&found).filter_map(|(before, after)| before.against(after)).collect();
     if findings.len() > SHOWN {
         let more = findings.split_off(SHOWN).len();
-        findings.push(format!("{more} more functions differ"));
+        findings.push(format!("{more} more cases differ"));
     }
-    findings.extend(early_end(seeds, run));
-    if findings.is_empty() && run.stdout != expected {
-        findings.push("more was printed after the last function".to_owned());
+    findings.extend(early_end(expected.get(found.len()).map(|case| case.name), run));
+    if findings.is_empty() && found.len() > expected.len() {
+        findings.push("more was printed after the last case".to_owned());
     }
     (!findings.is_empty()).then(|| findings.join("\n"))
 }
 
-fn early_end(mut seeds: Range<u64>, run: &Finished) -> Option<String> {
-    let place = match seeds.nth(run.stdout.lines().count()) {
-        Some(seed) => format!("in {}", describe(seed)),
+/// What one case printed.
+struct Case<'a> {
+    name: &'a str,
+    lines: Vec<&'a str>,
+}
+
+impl Case<'_> {
+    /// The first line in which `after` differs.
+    fn against(&self, after: &Self) -> Option<String> {
+        let count = self.lines.len().max(after.lines.len());
+        let [before, after] = [self, after].map(|case| case.lines.iter().copied().chain(std::iter::repeat("nothing")));
+        let (before, after) = before.zip(after).take(count).find(|(before, after)| before != after)?;
+        Some(format!("{} differs\n  before: {before}\n  after:  {after}", describe(self.name)))
+    }
+}
+
+/// A line that begins with no case's name belongs to the case above it.
+fn cases(output: &str) -> Vec<Case<'_>> {
+    let mut cases: Vec<Case> = Vec::new();
+    for line in output.lines() {
+        let name = line.split(' ').next().unwrap_or_default();
+        match cases.last_mut() {
+            Some(last) if last.name == name || seed_of(name).is_none() => last.lines.push(line),
+            _ => cases.push(Case { name, lines: vec![line] }),
+        }
+    }
+    cases
+}
+
+fn early_end(missing: Option<&str>, run: &Finished) -> Option<String> {
+    let place = match missing {
+        Some(name) => format!("in {}", describe(name)),
         None if run.status.success() => return None,
-        None => "after the last function".to_owned(),
+        None => "after the last case".to_owned(),
     };
     let errors: String = run.stderr.lines().take(SHOWN).map(|line| format!("\n  {line}")).collect();
     Some(format!("the program ended {place} with {}{errors}", run.status))
 }
 
-fn describe(seed: u64) -> String {
-    format!("{} (seed {seed})", function_name(seed))
+fn seed_of(name: &str) -> Option<u64> {
+    name.strip_prefix('F')?.parse().ok()
+}
+
+fn describe(name: &str) -> String {
+    seed_of(name).map_or_else(|| name.to_owned(), |seed| format!("{name} (seed {seed})"))
 }
 
 #[cfg(test)]
@@ -66,21 +106,21 @@ mod tests {
 
     #[test]
     fn the_same_output_is_no_difference() {
-        assert_eq!(difference(7..10, EXPECTED, &printed(EXPECTED)), None);
+        assert_eq!(difference(EXPECTED, &printed(EXPECTED)), None);
         assert_eq!(fault(7..10, &printed(EXPECTED)), None);
     }
 
     #[test]
     fn a_changed_trace_names_its_function() {
-        let found = difference(7..10, EXPECTED, &printed(&EXPECTED.replace("00bb", "00bc")));
+        let found = difference(EXPECTED, &printed(&EXPECTED.replace("00bb", "00bc")));
         assert_eq!(found.unwrap(), "F8 (seed 8) differs\n  before: F8 threw,4 00bb\n  after:  F8 threw,4 00bc");
     }
 
     #[test]
     fn missing_and_extra_lines_are_differences() {
-        let found = difference(7..10, EXPECTED, &printed("F7 1,2 00aa\n")).unwrap();
+        let found = difference(EXPECTED, &printed("F7 1,2 00aa\n")).unwrap();
         assert!(found.starts_with("the program ended in F8 (seed 8)"), "{found}");
-        assert!(difference(7..10, EXPECTED, &printed(&format!("{EXPECTED}more\n"))).is_some());
+        assert!(difference(EXPECTED, &printed(&format!("{EXPECTED}more\n"))).is_some());
     }
 
     #[test]

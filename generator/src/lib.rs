@@ -3,8 +3,21 @@
 mod batch;
 mod check;
 mod compare;
+mod kind;
 mod source;
 
 pub use batch::{Batch, Compiled, Mode};
 pub use check::{Fired, Weaver};
-pub use source::Source;
+pub use kind::{Kind, Order, Source};
+
+/// Every kind of generated program.
+#[rustfmt::skip]
+pub const KINDS: &[&Kind] = &[
+    &source::FUNCTIONS,
+];
+
+/// The kind of this name.
+pub fn kind(name: &str) -> anyhow::Result<&'static Kind> {
+    let names = || KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", ");
+    KINDS.iter().copied().find(|kind| kind.name == name).ok_or_else(|| anyhow::anyhow!("the kinds are {}", names()))
+}

@@ -1,7 +1,7 @@
 //! Generated programs agree before and after.
 
 use anyhow::Result;
-use generator::{Batch, Fired, Mode, Source, Weaver};
+use generator::{Batch, Fired, Mode, Order, Weaver};
 use ilweave_rewriter::Pass;
 use testkit::Sdk;
 
@@ -12,16 +12,16 @@ const FUNCTIONS: u64 = 240;
 
 /// The newest compiler's defaults, and the oldest under test with the settings that leave the most closures.
 fn quick_batches() -> Result<[Batch; 2]> {
-    let (oldest, half) = (Sdk::under_test()?[0], FUNCTIONS / 2);
+    let (kind, oldest, half) = (generator::kind("functions")?, Sdk::under_test()?[0], FUNCTIONS / 2);
     Ok([
-        Batch { seeds: 0..half, sdk: Sdk::newest()?, mode: Mode::Release, realsig: false },
-        Batch { seeds: half..FUNCTIONS, sdk: oldest, mode: Mode::DebugTailcalls, realsig: true },
+        Batch::release(kind, 0..half, Sdk::newest()?),
+        Batch { mode: Mode::DebugTailcalls, realsig: true, ..Batch::release(kind, half..FUNCTIONS, oldest) },
     ])
 }
 
 #[test]
 fn a_quick_run_agrees_and_every_default_pass_fires() -> Result<()> {
-    let weaver = Weaver { binary: ILWEAVE.into(), options: Vec::new(), verify: true };
+    let weaver = Weaver::new(ILWEAVE);
     let mut fired = Fired::new();
     for batch in quick_batches()? {
         for (pass, count) in weaver.check(&batch.compile()?)? {
@@ -67,7 +67,15 @@ fn planted_faults_are_found_and_named() -> Result<()> {
 
 #[test]
 fn a_function_depends_on_its_seed_alone() {
-    let app = |seeds| Source::new(seeds, 1).app.into_iter().find(|(name, _)| *name == "App.fs").unwrap().1;
+    let source = generator::kind("functions").unwrap().source;
+    let app = |seeds| {
+        source(&Order { seeds, sdk: 10, tail_calls: true })
+            .app
+            .into_iter()
+            .find(|(name, _)| *name == "App.fs")
+            .unwrap()
+            .1
+    };
     let alone = app(77..78);
     let (_, function) = alone.split_once("module F77").unwrap();
     assert!(app(70..80).contains(function));

@@ -2,17 +2,21 @@
 
 use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use generator::{Batch, Fired, Mode, Weaver};
+use generator::{Batch, Fired, Kind, Mode, Weaver};
 use testkit::Sdk;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The kind of program to generate.
+    #[arg(long, default_value = "functions", value_parser = generator::kind)]
+    kind: &'static Kind,
     /// How many functions to check.
     #[arg(long, default_value = "2000")]
     count: NonZeroU64,
@@ -34,6 +38,12 @@ pub struct Arguments {
     /// How many batches to check at once [default: one for each core].
     #[arg(long)]
     jobs: Option<NonZeroUsize>,
+    /// The `ilweave` to weave with [default: a fresh release build].
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+    /// Weave each program as a whole application, FSharp.Core included.
+    #[arg(long)]
+    whole: bool,
     /// Do not run `ilweave verify`.
     #[arg(long)]
     no_verify: bool,
@@ -59,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let batch_count = arguments.count.get().div_ceil(arguments.batch.get());
     let batch_at = |index: u64| {
         let start = arguments.seed + index * arguments.batch.get();
-        let batch = Batch::new(start..end.min(start.saturating_add(arguments.batch.get())), &sdks);
+        let batch = Batch::drawn(arguments.kind, start..end.min(start.saturating_add(arguments.batch.get())), &sdks);
         Batch {
             mode: arguments.mode.unwrap_or(batch.mode),
             realsig: arguments.realsig.unwrap_or(batch.realsig),
@@ -69,10 +79,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if arguments.print {
         return (0..batch_count).try_for_each(|index| print_source(&batch_at(index)));
     }
-    let weaver = (!arguments.no_weave).then(crate::release_binary).transpose()?.map(|binary| Weaver {
+    let binary = || arguments.binary.as_ref().map_or_else(crate::release_binary, |path| Ok(std::path::absolute(path)?));
+    let weaver = (!arguments.no_weave).then(binary).transpose()?.map(|binary| Weaver {
         binary,
         options: arguments.options.clone(),
         verify: !arguments.no_verify,
+        whole: arguments.whole,
     });
     let check = |batch: &Batch| {
         let compiled = batch.compile()?;

@@ -2,7 +2,7 @@
 //! lining each line up with its innermost open bracket then satisfies F#'s offside rule.
 
 /// Lays `code` out, with `margin` spaces before the lines that are in no bracket.
-pub(super) fn lay_out(code: &str, margin: usize) -> String {
+pub(crate) fn lay_out(code: &str, margin: usize) -> String {
     let mut text = String::new();
     let mut open = Vec::new();
     for line in code.lines() {
