@@ -8,7 +8,6 @@ mod files;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -73,9 +72,7 @@ fn check_il_file(name: &str) -> Result<Findings> {
             .map(|line| if line.starts_with([other, '!', '?']) { "" } else { line.trim_start_matches(own) });
         let (source, assembly) = (dir.path().join(format!("{name}.il")), dir.path().join(format!("{name}.dll")));
         fs::write(&source, lines.collect::<Vec<_>>().join("\n"))?;
-        let output = format!("-output:{}", assembly.display());
-        let assembled = testkit::run(Command::new("ilasm").arg("-dll").arg(source).arg(output));
-        assembled.context("install Mono's `ilasm` (Debian: mono-devel)")?.success().map(|_| assembly)
+        testkit::mono::assemble(&source, &assembly, &["-dll"]).map(|()| assembly)
     };
     let (before, after) = (assemble("before", '-', '+')?, assemble("after", '+', '-')?);
     Findings::of(&before, &before)?.require_exactly(&[])?;

@@ -1,12 +1,23 @@
 //! The record of a weave, kept in a debug directory entry. docs/assemblies.md gives the format.
 
+mod fields;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::{DebugEntry, Image};
 use crate::error::{Error, Result};
 use crate::{Pass, Reliance};
+use fields::{Reader, Writer};
 
 const MAGIC: &[u8; 4] = b"ILWV";
-const FORMAT_VERSION: u8 = 1;
+const FORMAT_VERSION: u8 = 2;
+const FORMAT_WITHOUT_CALLS: u8 = 1;
 const METHOD_DEF: u32 = 0x0600_0000;
+
+const NO_ORIGIN: u32 = 0;
+const ELSEWHERE: u32 = 1;
+const FURTHER_ON: u32 = 2;
 
 /// Each origin gets its own copy of a name, so a long one would multiply the size of a damaged marker.
 const MAX_NAME: usize = 260;
@@ -19,17 +30,40 @@ pub(crate) struct Marker {
     pub options: String,
     pub original_mvid: [u8; 16],
     pub relied_on: Vec<Reliance>,
-    pub edits: Vec<EditRecord>,
+    /// The passes are names, since another version of ilweave has others.
+    pub edits: Vec<EditRecord<Arc<str>>>,
+    /// For each changed body, by MethodDef row, where each of its calls came from. Format 1 does not say.
+    pub calls: Option<BTreeMap<u32, Vec<Option<CallOrigin>>>>,
+}
+
+/// The instruction of the unwoven assembly that a call stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct CallOrigin {
+    /// A MethodDef row.
+    pub method: u32,
+    pub offset: u32,
+}
+
+impl From<(u32, u32)> for CallOrigin {
+    fn from((method, offset): (u32, u32)) -> Self {
+        Self { method, offset }
+    }
 }
 
 /// One pass changed or made one method.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct EditRecord {
-    pub pass: Pass,
+pub(crate) struct EditRecord<P = Pass> {
+    pub pass: P,
     /// The MethodDef token in the output.
     pub method: u32,
     /// The methods whose code it now holds.
     pub origins: Vec<MethodOrigin>,
+}
+
+impl EditRecord {
+    pub fn with_pass_name(self) -> EditRecord<Arc<str>> {
+        EditRecord { pass: self.pass.name().into(), method: self.method, origins: self.origins }
+    }
 }
 
 /// A method that code was taken from.
@@ -63,7 +97,7 @@ impl DebugEntry<'_> {
 
 impl Marker {
     pub fn to_entry(&self) -> DebugEntry<'static> {
-        let mut passes: Vec<Pass> = self.edits.iter().map(|edit| edit.pass).collect();
+        let mut passes: Vec<&str> = self.edits.iter().map(|edit| &*edit.pass).collect();
         passes.sort_unstable();
         passes.dedup();
         let origins = self.edits.iter().flat_map(|edit| &edit.origins);
@@ -71,17 +105,18 @@ impl Marker {
         assemblies.sort_unstable();
         assemblies.dedup();
 
-        let mut out = Writer([&MAGIC[..], &self.original_mvid, &[FORMAT_VERSION]].concat());
+        let format = if self.calls.is_some() { FORMAT_VERSION } else { FORMAT_WITHOUT_CALLS };
+        let mut out = Writer([&MAGIC[..], &self.original_mvid, &[format]].concat());
         out.text(&self.tool_version);
         out.text(&self.options);
         out.list(&self.relied_on, |out, reliance| {
             out.text(&reliance.name);
             out.text(&reliance.mvid);
         });
-        out.list(&passes, |out, pass| out.text(pass.name()));
+        out.list(&passes, |out, pass| out.text(pass));
         out.list(&assemblies, |out, name| out.text(name));
         out.list(&self.edits, |out, edit| {
-            out.number(passes.partition_point(|&pass| pass < edit.pass) as u32);
+            out.number(passes.partition_point(|&pass| pass < &*edit.pass) as u32);
             out.number(edit.method ^ METHOD_DEF);
             out.list(&edit.origins, |out, origin| {
                 let position = |name| assemblies.partition_point(|&other| other < name) as u32 + 1;
@@ -89,31 +124,31 @@ impl Marker {
                 out.number(origin.token ^ METHOD_DEF);
             });
         });
+        self.calls.iter().for_each(|calls| write_calls(&mut out, calls));
         DebugEntry::new(DebugEntry::UNKNOWN, out.0)
     }
 
     fn decode(data: &[u8]) -> Result<Self> {
         let (mvid, rest) = data[MAGIC.len()..].split_first_chunk().ok_or_else(damaged)?;
         match rest.split_first().ok_or_else(damaged)? {
-            (&FORMAT_VERSION, rest) => Self::decode_fields(*mvid, &mut Reader(rest)).ok_or_else(damaged),
+            (&format @ (FORMAT_WITHOUT_CALLS | FORMAT_VERSION), rest) => {
+                Self::decode_fields(*mvid, format, &mut Reader(rest)).ok_or_else(damaged)
+            }
             (version, _) => Err(Error::refused(format!(
                 "woven by another version of ilweave (marker format {version}); start from the unwoven file"
             ))),
         }
     }
 
-    fn decode_fields(original_mvid: [u8; 16], input: &mut Reader<'_>) -> Option<Self> {
+    fn decode_fields(original_mvid: [u8; 16], format: u8, input: &mut Reader<'_>) -> Option<Self> {
         let tool_version = input.text()?.to_owned();
         let options = input.text()?.to_owned();
         let relied_on =
             input.list(|input| Some(Reliance { name: input.text()?.into(), mvid: input.text()?.into() }))?;
-        let passes = input.list(|input| {
-            let name = input.text()?;
-            Pass::ALL.iter().copied().find(|pass| pass.name() == name)
-        })?;
+        let passes = input.list(|input| input.text().map(Arc::<str>::from))?;
         let assemblies = input.list(|input| input.text().filter(|name| name.len() <= MAX_NAME))?;
         let edits = input.list(|input| {
-            let pass = *passes.get(input.number()? as usize)?;
+            let pass = passes.get(input.number()? as usize)?.clone();
             let method = input.number()? ^ METHOD_DEF;
             let origins = input.list(|input| {
                 let assembly = match input.number()? as usize {
@@ -124,83 +159,75 @@ impl Marker {
             })?;
             Some(EditRecord { pass, method, origins })
         })?;
-        input.0.is_empty().then_some(Self { tool_version, options, original_mvid, relied_on, edits })
+        let calls = if format == FORMAT_WITHOUT_CALLS { None } else { Some(read_calls(input)?) };
+        input.0.is_empty().then_some(Self { tool_version, options, original_mvid, relied_on, edits, calls })
     }
+}
+
+/// Most calls come from a little further on than the one before, which takes one byte to say.
+fn write_calls(out: &mut Writer, bodies: &BTreeMap<u32, Vec<Option<CallOrigin>>>) {
+    let mut last_row = 0;
+    out.list(&Vec::from_iter(bodies), |out, &(&row, calls)| {
+        out.number(row - std::mem::replace(&mut last_row, row));
+        let mut last = CallOrigin { method: row, offset: 0 };
+        out.list(calls, |out, origin| {
+            let Some(origin) = *origin else { return out.number(NO_ORIGIN) };
+            match origin.offset.checked_sub(last.offset).and_then(|step| step.checked_add(FURTHER_ON)) {
+                Some(step) if origin.method == last.method => out.number(step),
+                _ => [ELSEWHERE, origin.method, origin.offset].into_iter().for_each(|number| out.number(number)),
+            }
+            last = origin;
+        });
+    });
+}
+
+fn read_calls(input: &mut Reader<'_>) -> Option<BTreeMap<u32, Vec<Option<CallOrigin>>>> {
+    let mut row = 0u32;
+    let bodies = input.list(|input| {
+        row = row.checked_add(input.number()?)?;
+        let mut last = CallOrigin { method: row, offset: 0 };
+        let calls = input.list(|input| {
+            last = match input.number()? {
+                NO_ORIGIN => return Some(None),
+                ELSEWHERE => CallOrigin { method: input.number()?, offset: input.number()? },
+                step => CallOrigin { offset: last.offset.checked_add(step - FURTHER_ON)?, ..last },
+            };
+            Some(Some(last))
+        })?;
+        Some((row, calls))
+    })?;
+    Some(bodies.into_iter().collect())
 }
 
 fn damaged() -> Error {
     Error::malformed("the ilweave marker is damaged; start from the unwoven file")
 }
 
-struct Writer(Vec<u8>);
-
-impl Writer {
-    fn number(&mut self, mut value: u32) {
-        while value >= 0x80 {
-            self.0.push(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.0.push(value as u8);
-    }
-
-    fn text(&mut self, text: &str) {
-        self.number(text.len() as u32);
-        self.0.extend_from_slice(text.as_bytes());
-    }
-
-    fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
-        self.number(items.len() as u32);
-        items.iter().for_each(|item| write(self, item));
-    }
-}
-
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn number(&mut self) -> Option<u32> {
-        let mut value = 0;
-        for shift in (0..32).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            value |= u32::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
-    }
-
-    fn text(&mut self) -> Option<&'a str> {
-        let length = self.number()? as usize;
-        str::from_utf8(self.0.split_off(..length)?).ok()
-    }
-
-    /// Grows as items are read, so that a damaged count sizes nothing.
-    fn list<T>(&mut self, mut read: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        (0..self.number()?).map(|_| read(self)).collect()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use proptest::{collection, option, sample};
+    use proptest::{collection, option};
 
     use super::*;
 
     fn markers() -> impl Strategy<Value = Marker> {
         let origin =
             (option::of("[A-C]{1,2}"), any::<u32>()).prop_map(|(assembly, token)| MethodOrigin { assembly, token });
-        let edit = (sample::select(Pass::ALL), any::<u32>(), collection::vec(origin, 0..3))
-            .prop_map(|(pass, method, origins)| EditRecord { pass, method, origins });
+        let edit = ("[a-c]{1,2}", any::<u32>(), collection::vec(origin, 0..3))
+            .prop_map(|(pass, method, origins)| EditRecord { pass: pass.into(), method, origins });
+        let call =
+            (0..3u32, prop_oneof![0..9u32, any::<u32>()]).prop_map(|(method, offset)| CallOrigin { method, offset });
+        let calls = option::of(collection::btree_map(0..300u32, collection::vec(option::of(call), 0..6), 0..4));
         let reliance = (".{0,8}", ".{0,8}").prop_map(|(name, mvid)| Reliance { name, mvid });
-        (".{0,200}", any::<[u8; 16]>(), collection::vec(reliance, 0..3), collection::vec(edit, 0..8)).prop_map(
-            |(options, original_mvid, relied_on, edits)| Marker {
+        (".{0,200}", any::<[u8; 16]>(), collection::vec(reliance, 0..3), collection::vec(edit, 0..8), calls).prop_map(
+            |(options, original_mvid, relied_on, edits, calls)| Marker {
                 tool_version: "1.2.3".into(),
                 options,
                 original_mvid,
                 relied_on,
                 edits,
+                calls,
             },
         )
     }

@@ -6,13 +6,13 @@ use rustc_hash::FxHashSet;
 use super::code::Inheritance;
 use super::lineage::Lineage;
 use super::validity::{Fault, Validator, type_faults};
+use crate::Options;
 use crate::error::{Error, ErrorKind, Result};
 use crate::il::{Op, RawBody};
 use crate::metadata::flags::MethodFlags;
 use crate::metadata::{Table, col};
 use crate::model::{MethodId, Module, ModuleId, Program, TypeId};
 use crate::pe::EditRecord;
-use crate::{Options, Pass};
 
 /// Fails if an edited method has a fault that the code it was made from does not.
 pub(crate) fn check_edits(program: &Program, record: &[EditRecord]) -> Result<()> {
@@ -28,8 +28,9 @@ pub(crate) fn check_edits(program: &Program, record: &[EditRecord]) -> Result<()
 
     let validator = Validator::new(program, ModuleId::MAIN);
     let faults_of = |&id: &MethodId| validator.faults(id).into_iter().map(move |fault| (id, fault));
-    // Another pass may have changed the declaration as well as the body.
-    let reworked: FxHashSet<u32> = record.iter().filter(|it| it.pass != Pass::StripTail).map(|it| it.method).collect();
+    // A second edit may have changed the declaration as well as the body.
+    let mut seen = FxHashSet::default();
+    let reworked: FxHashSet<u32> = record.iter().map(|it| it.method).filter(|&method| !seen.insert(method)).collect();
     let is_as_valid =
         |id: MethodId| !reworked.contains(&id.token().0) && only_drops_prefixes(program, id) == Some(true);
     let doubtful = methods.par_iter().filter(|&&id| !is_as_valid(id));
@@ -111,6 +112,7 @@ mod tests {
     use testkit::{Project, Sdk};
 
     use super::*;
+    use crate::Pass;
     use crate::il::Operand;
     use crate::model::{Code, Instr};
     use crate::pe::MethodOrigin;

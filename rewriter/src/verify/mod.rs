@@ -12,28 +12,35 @@
 
 mod api;
 mod builds;
+mod callee;
 mod calls;
 mod code;
 mod cycles;
 mod edits;
 mod facts;
 mod lineage;
+mod originals;
+mod pairs;
+mod provenance;
 mod record;
 mod resources;
 mod signature;
 mod symbols;
 mod tables;
 pub(crate) mod validity;
+mod verdict;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+pub(crate) use code::own_faults;
 pub(crate) use edits::check_edits;
+pub use verdict::{Check, Verdict};
 
 use crate::error::{Error, Result};
 use builds::Builds;
+use provenance::Provenance;
 
 /// The settings of one verification. Start from `Options::default()` and set fields.
 #[derive(Debug, Clone, Default)]
@@ -43,59 +50,15 @@ pub struct Options {
     pub references: Vec<PathBuf>,
 }
 
-/// What every check found. It prints as one line for each failure.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Verdict {
-    /// Every check, whether it passed or not.
-    pub checks: Vec<Check>,
-}
-
-/// What one check found.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Check {
-    /// One word, such as `il` or `api`.
-    pub name: &'static str,
-    /// A sentence for each fault; none if the check passed.
-    pub failures: Vec<String>,
-    /// What could not be checked, and what else the reader should know.
-    pub notes: Vec<String>,
-}
-
-impl Check {
-    /// One note for many places of one kind.
-    fn note_places(&mut self, what: &str, places: &[String]) {
-        const SHOWN: usize = 3;
-        let Some(shown) = places.chunks(SHOWN).next() else { return };
-        let others = if places.len() > SHOWN { format!("; and {} more", places.len() - SHOWN) } else { String::new() };
-        self.notes.push(format!("{what}: {}{others}", shown.join("; ")));
-    }
-}
-
-impl Verdict {
-    /// Whether no check has a failure.
-    pub fn passed(&self) -> bool {
-        self.checks.iter().all(|check| check.failures.is_empty())
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut failures = self.checks.iter().flat_map(|check| check.failures.iter().map(|text| (check.name, text)));
-        failures.try_for_each(|(name, text)| writeln!(f, "{name}: {}", text.replace(char::is_control, "\u{fffd}")))
-    }
-}
-
-type Checker = fn(&Builds, &mut Check) -> Result<()>;
+type Checker = fn(&Provenance<'_>, &mut Check) -> Result<()>;
 
 const CHECKS: &[(&str, Checker)] = &[
-    ("metadata", tables::check),
-    ("il", code::check),
-    ("api", api::check),
-    ("resources", resources::check),
-    ("pdb", symbols::check),
-    ("signature", signature::check),
+    ("metadata", |it, check| tables::check(it.builds, check)),
+    ("il", |it, check| code::check(it.builds, check)),
+    ("api", |it, check| api::check(it.builds, check)),
+    ("resources", |it, check| resources::check(it.builds, check)),
+    ("pdb", |it, check| symbols::check(it.builds, check)),
+    ("signature", |it, check| signature::check(it.builds, check)),
     ("record", record::check),
     ("tail-cycles", cycles::check),
 ];
@@ -106,7 +69,7 @@ const CHECKS: &[(&str, Checker)] = &[
 ///
 /// If either file, or a reference that was named and is needed, cannot be read as an assembly.
 pub fn verify(before: &Path, after: &Path, options: &Options) -> Result<Verdict, Error> {
-    let builds = Builds::open(before, after, before, options)?;
+    let builds = Builds::open(before, after, before, &options.references)?;
     let verdict = check_all(&builds)?;
     let edits = builds.lineage.marker.iter().flat_map(|marker| &marker.edits);
     let has_copies = edits.flat_map(|edit| &edit.origins).any(|origin| origin.assembly.is_some());
@@ -115,7 +78,7 @@ pub fn verify(before: &Path, after: &Path, options: &Options) -> Result<Verdict,
     }
     // A dependency that was woven first has other bodies, and the copies were then made from those.
     drop(builds);
-    let second = check_all(&Builds::open(before, after, after, options)?)?;
+    let second = check_all(&Builds::open(before, after, after, &options.references)?)?;
 
     Ok(if has_true_record(&second) { second } else { verdict })
 }
@@ -125,9 +88,10 @@ fn has_true_record(verdict: &Verdict) -> bool {
 }
 
 fn check_all(builds: &Builds) -> Result<Verdict, Error> {
+    let provenance = Provenance::new(builds);
     let run = |&(name, checker): &(&'static str, Checker)| {
         let mut check = Check { name, failures: Vec::new(), notes: Vec::new() };
-        if let Err(error) = checker(builds, &mut check) {
+        if let Err(error) = checker(&provenance, &mut check) {
             check.failures.push(error.to_string());
         }
         check

@@ -1,19 +1,19 @@
 //! Whether the marker's record of edits is true: it is about this original, it is complete, and its origins fit.
 
-use rustc_hash::FxHashSet;
+mod calls;
 
-use super::Check;
 use super::builds::Builds;
-use super::calls::{Callee, Site, sites};
 use super::facts::{is_closure_class, is_emptied};
 use super::lineage::foreign_method;
+use super::provenance::{Provenance, Trace};
+use super::verdict::Check;
 use crate::error::Result;
-use crate::il::Op;
 use crate::metadata::{Table, Token};
-use crate::model::{MethodId, ModuleId, Program, Type};
+use crate::model::MethodId;
 use crate::pe::Marker;
 
-pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
+pub(super) fn check(provenance: &Provenance<'_>, check: &mut Check) -> Result<()> {
+    let builds = provenance.builds;
     let Some(marker) = &builds.lineage.marker else {
         match builds.after.main().image.marker()? {
             None => check.notes.push("there is no ilweave marker, so methods were matched by name".to_owned()),
@@ -35,10 +35,10 @@ pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
         is_complete = false;
     }
     check_names(builds, marker, check);
-    check.failures.extend(builds.for_each_method(|id| match builds.lineage.passes(id) {
-        [] => unrecorded_change(builds, id).into_iter().collect(),
-        _ if is_complete => unexplained_calls(builds, id),
-        _ => Vec::new(),
+    check.failures.extend(provenance.for_each_trace(|trace| match omission(builds, marker, trace) {
+        Some(omission) => vec![omission],
+        None if is_complete => calls::unexplained(provenance, trace),
+        None => Vec::new(),
     }));
     Ok(())
 }
@@ -71,54 +71,14 @@ fn check_names(builds: &Builds, marker: &Marker, check: &mut Check) {
     }
 }
 
-/// ilweave keeps tokens, so a body that it did not touch has the same bytes.
-fn unrecorded_change(builds: &Builds, id: MethodId) -> Option<String> {
-    fn bytes(program: &Program, id: MethodId) -> Option<&[u8]> {
-        Some(program.raw_body(id).ok()??.bytes)
-    }
-    let (old, new) = (builds.old_method(id), bytes(&builds.after, id)?);
-    let what = match old {
-        Some(old) if bytes(&builds.before, old) == Some(new) => return None,
-        Some(old) if is_emptied(&builds.after, id) && is_closure_class(&builds.before, builds.before.owner(old)) => {
-            return None;
-        }
-        Some(_) => "has changed",
-        None => "is new",
+fn omission(builds: &Builds, marker: &Marker, trace: &Trace) -> Option<String> {
+    let Builds { before, after, lineage, .. } = builds;
+    let what = match builds.old_method(trace.id) {
+        _ if lineage.is_recorded(trace.id) && (trace.is_recorded || marker.calls.is_none()) => return None,
+        _ if lineage.is_recorded(trace.id) => "makes other calls than those that the record lists",
+        Some(old) if is_emptied(after, trace.id) && is_closure_class(before, before.owner(old)) => return None,
+        Some(_) => "has changed, but the record does not tell of it",
+        None => "is new, but the record does not tell of it",
     };
-    Some(format!("{} {what}, but the record does not tell of it", builds.after.il_name(id)))
-}
-
-/// Code that comes from its origins calls what they call.
-fn unexplained_calls(builds: &Builds, id: MethodId) -> Vec<String> {
-    let Builds { before, after, .. } = builds;
-    let Ok(Some(listing)) = after.listing(id) else { return Vec::new() };
-    let mut known = FxHashSet::default();
-    for origin in builds.lineage.origins(id).all() {
-        let Ok(Some(listing)) = before.listing(origin) else { continue };
-        known.extend(sites(&listing).map(|site| Callee::of_site(before, origin.module, &site)));
-    }
-    let is_explained = |site: &Site| {
-        let callees = Callee::all_of_new_site(builds, site);
-        callees.is_empty() || callees.iter().any(|callee| known.contains(callee)) || is_plumbing(after, site)
-    };
-    let describe = |site: Site| {
-        let callee = after.resolve_method(ModuleId::MAIN, site.token);
-        let callee = callee.map_or_else(|_| "a function pointer".to_owned(), |callee| after.show_method(callee));
-        format!("{} calls {callee}, which none of its recorded origins does", after.il_name(id))
-    };
-    sites(&listing).filter(|site| !is_explained(site)).map(describe).collect()
-}
-
-/// What a pass may call of its own accord, since it can lead nowhere else: the base class library without dispatch,
-/// and a getter that only reads a field.
-fn is_plumbing(program: &Program, site: &Site) -> bool {
-    let Ok(callee) = program.resolve_uninstantiated(ModuleId::MAIN, site.token) else { return false };
-    if callee.owner.name().is_none_or(|owner| program.is_in_base_library(owner)) {
-        return site.op == Op::Call || callee.owner == Type::OBJECT && &*callee.name == "GetType";
-    }
-    let listing = callee.definition.and_then(|callee| program.listing(callee).ok()?);
-    listing.is_some_and(|listing| {
-        let mut ops = listing.instructions.iter().map(|instruction| instruction.op);
-        ops.all(|op| matches!(op, Op::Nop | Op::Ldarg | Op::Ldfld | Op::Ldsfld | Op::Ret))
-    })
+    Some(format!("{} {what}", after.il_name(trace.id)))
 }

@@ -7,8 +7,8 @@ use object::read::pe::{
     ImageNtHeaders, PeFile, ResourceDirectory, ResourceDirectoryEntryData, ResourceDirectoryTable, ResourceNameOrId,
 };
 
-use super::Check;
 use super::builds::Builds;
+use super::verdict::Check;
 use crate::error::{Error, Result};
 use crate::metadata::cursor::Cursor;
 use crate::metadata::{Table, col};

@@ -1,7 +1,7 @@
 //! Whether the strong name is as good as it was. That the key is the same is part of the API.
 
-use super::Check;
 use super::builds::Builds;
+use super::verdict::Check;
 use crate::error::Result;
 use crate::metadata::col;
 use crate::model::Module;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::Check;
 use super::builds::Builds;
+use super::verdict::Check;
 use crate::error::{Error, Result};
 use crate::metadata::{Table, col, guid_text};
 use crate::model::{MethodId, Module, ModuleId, Program};

@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::Check;
 use super::builds::Builds;
 use super::validity::type_faults;
+use super::verdict::Check;
 use crate::error::Result;
 use crate::metadata::flags::Access;
 use crate::metadata::schema::Kind;

@@ -2,15 +2,34 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use crate::error::{Error, Result};
+use crate::il::{Op, RawBody};
 use crate::model::{Module, Program};
-use crate::pe::Marker;
+use crate::pe::{EditRecord, Marker};
 use crate::{Options, TailPolicy};
 
 pub(super) const TOOL_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) fn new(original_mvid: [u8; 16], options: &Options) -> Marker {
     Marker { tool_version: TOOL_VERSION.to_owned(), options: canonical(options), original_mvid, ..Marker::default() }
+}
+
+/// Adds what the passes did to `module`.
+pub(super) fn record(marker: Marker, module: &Module, edits: Vec<EditRecord>) -> Result<Marker> {
+    let calls = module.edits.par_iter().map(|(&row, body)| {
+        let (mut placements, mut origins) = (body.placements.iter(), Vec::new());
+        RawBody::parse(&body.bytes)?.scan(|_, op, _| {
+            let origin = placements.next().and_then(|placement| placement.origin);
+            if op.is_call() || op == Op::Jmp {
+                origins.push(origin.map(|origin| (origin.method, origin.offset).into()));
+            }
+        })?;
+        Ok((row, origins))
+    });
+    let edits = edits.into_iter().map(EditRecord::with_pass_name).collect();
+    Ok(Marker { edits, calls: Some(calls.collect::<Result<_>>()?), ..marker })
 }
 
 /// Fails unless weaving the original now would give what `module` holds.

@@ -81,18 +81,17 @@ impl Prepared {
 
 /// Names the file at fault. A pass makes invalid IL out of invalid IL, which is bad input and no failed check.
 fn blame(error: Error, input: &Path, options: &Options) -> Error {
+    const SHOWN: usize = 3;
     if error.kind() != ErrorKind::CheckFailed {
         return error.in_file(input);
     }
-    // Against itself an assembly fails nothing, and its own faults come as a note.
-    let verdict = verify::verify(input, input, &verify::Options { references: options.references.clone() });
-    let mut checks = verdict.iter().flat_map(|verdict| &verdict.checks);
-    match checks.find(|check| check.name == "il").and_then(|check| check.notes.first()?.split_once(": ")) {
-        Some((_, faults)) => {
+    match verify::own_faults(input, &options.references) {
+        Ok(faults) if !faults.is_empty() => {
+            let faults = faults[..faults.len().min(SHOWN)].join("; ");
             let failure = error.message().split(';').next().unwrap_or_default();
             Error::malformed(format!("holds invalid IL ({faults}), and weaving it failed ({failure})"))
         }
-        None => error,
+        _ => error,
     }
     .in_file(input)
 }
@@ -188,6 +187,7 @@ fn prepare_module(module: Module, target: &Path, options: &Options) -> Result<Pr
 fn run_passes(module: Module, symbols: &Symbols, options: &Options, report: &mut Report) -> Result<(Module, Marker)> {
     let marker = marker::new(module.metadata.mvid(), options);
     if options.passes.is_empty() {
+        let marker = marker::record(marker, &module, Vec::new())?;
         return Ok((module, marker));
     }
     let mut program = Program::open(module, options)?;
@@ -207,5 +207,6 @@ fn run_passes(module: Module, symbols: &Symbols, options: &Options, report: &mut
             findings.decisions(&program, &|method, offset| lines.as_ref()?(method, offset))
         });
     }
-    Ok((program.into_module(), Marker { relied_on: findings.relied_on, edits: findings.edits, ..marker }))
+    let marker = marker::record(Marker { relied_on: findings.relied_on, ..marker }, program.main(), findings.edits)?;
+    Ok((program.into_module(), marker))
 }

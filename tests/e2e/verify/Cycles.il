@@ -36,7 +36,6 @@
 +   nop
     call int32 Known::NeverHadAPrefix() ret
   }
-! tail-cycles: Known::LosesOneOfTwo at IL_0003: | Known::LosesOneOfTwo -> Known::LosesOneOfTwo
 ! tail-cycles: Known::LosesOneOfTwo at IL_000a: | Known::LosesOneOfTwo -> Known::LosesOneOfTwo
   .method static int32 LosesOneOfTwo(bool b) {
     ldarg.0 dup pop call int32 Known::LosesOneOfTwo(bool) ret

@@ -106,10 +106,12 @@ fn the_record_is_checked_and_not_believed() -> Result<()> {
     assert!(compare(&program, &other_method)?.has_failure("record: has changed, but the record does not tell of it"));
 
     let other_callees = patched(&program, |bytes| {
-        tail_calls(bytes).into_iter().for_each(|at| bytes[at + 3] ^= 1);
+        // Each `call` of a method of the program itself.
+        let calls = bytes.windows(5).enumerate().filter(|(_, code)| matches!(code, [0x28, _, 0, 0, 6]));
+        Vec::from_iter(calls.map(|(at, _)| at)).into_iter().for_each(|at| bytes[at + 1] ^= 1);
         Ok(())
     })?;
-    assert!(compare(&other_callees, &woven)?.has_failure("record: which none of its recorded origins does"));
+    assert!(compare(&other_callees, &woven)?.has_failure("record: but its recorded origin | calls"));
 
     let other_core = woven.copy()?;
     fs::copy(Sdk::get(9)?.fsharp_core()?, other_core.dir().join("FSharp.Core.dll"))?;

@@ -6,9 +6,9 @@ mod retired;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::Check;
 use super::builds::Builds;
 use super::facts::{is_closure_class, is_exported, is_outward};
+use super::verdict::Check;
 use crate::error::Result;
 use crate::metadata::Table;
 use crate::metadata::flags::Access;

@@ -1,17 +1,18 @@
-//! Finds the calls of a rewritten method that may stand for a tail call on a cycle of the original.
-//!
-//! Nothing says which instruction came from which, so the calls of each callee are counted on both sides.
+//! Finds the calls of a changed method that stand for a tail call on a cycle of the original, and are none now.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
+use super::entries::{Entries, Heads, ends_in_function};
 use super::graph::{Certainty, Graph};
 use super::guards::Guards;
-use crate::Pass;
-use crate::metadata::flags::ImplFlags;
-use crate::model::{MethodId, Program};
-use crate::verify::builds::Builds;
-use crate::verify::calls::{Callee, Position, Site, sites};
-use crate::verify::lineage::Origins;
+use crate::il::Op;
+use crate::model::MethodId;
+use crate::verify::callee::Callee;
+use crate::verify::calls::{Position, is_optimised_at_once};
+use crate::verify::provenance::{From, NewCall, Place, Provenance, Trace};
+
+/// How far a call is followed to one that finishes its work.
+const MAX_FOLLOWED: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) enum Demotion {
@@ -25,118 +26,130 @@ pub(super) enum Demotion {
     Unoptimised,
 }
 
-/// Calls in one method, of which at most `excused` may be on a cycle.
 pub(super) struct Suspect {
     pub method: MethodId,
+    pub at: usize,
     pub demotion: Demotion,
-    pub calls: Vec<usize>,
-    pub excused: usize,
 }
 
-/// The calls of one callee.
-#[derive(Default, Clone, Copy)]
-struct Tally {
-    prefixed: usize,
-    last: usize,
-    waiting: usize,
-    prefixed_on_cycle: bool,
-    /// In a method that has a prefix.
-    last_on_cycle: bool,
+pub(super) struct Search<'a> {
+    pub provenance: &'a Provenance<'a>,
+    pub old_graph: &'a Graph,
+    pub heads: &'a Heads,
+    pub guards: &'a Guards,
 }
 
-impl Tally {
-    fn count(&mut self, position: Position) {
-        match position {
-            Position::Prefixed => self.prefixed += 1,
-            Position::Last => self.last += 1,
-            Position::Waiting => self.waiting += 1,
+impl Search<'_> {
+    pub fn suspects(&self, trace: &Trace) -> Vec<Suspect> {
+        let may_matter = |id: MethodId| !id.is_in_main() || self.old_graph.has_cycle_through(id);
+        if !trace.sources.iter().any(|source| may_matter(source.id)) {
+            return Vec::new();
         }
-    }
-
-    fn plus(self, other: &Tally) -> Tally {
-        Tally {
-            prefixed: self.prefixed + other.prefixed,
-            last: self.last + other.last,
-            waiting: self.waiting + other.waiting,
-            prefixed_on_cycle: self.prefixed_on_cycle || other.prefixed_on_cycle,
-            last_on_cycle: self.last_on_cycle || other.last_on_cycle,
-        }
-    }
-}
-
-pub(super) fn suspects(builds: &Builds, old_graph: &Graph, guards: &Guards, method: MethodId) -> Vec<Suspect> {
-    let origins = builds.lineage.origins(method);
-    if !origins.all().any(|origin| !origin.is_in_main() || old_graph.has_cycle_through(origin)) {
-        return Vec::new();
-    }
-    let Ok(Some(listing)) = builds.after.listing(method) else { return Vec::new() };
-    let old = tally_origins(&builds.before, old_graph, &origins);
-    let mut groups = FxHashMap::<Vec<Callee>, Vec<Site>>::default();
-    let unguarded = guards.unguarded(&listing);
-    for site in sites(&listing).filter(|site| unguarded[site.at]) {
-        groups.entry(Callee::all_of_new_site(builds, &site)).or_default().push(site);
-    }
-    let mut new = FxHashMap::<&Callee, Tally>::default();
-    for (callees, sites) in &groups {
-        for callee in callees {
-            sites.iter().for_each(|site| new.entry(callee).or_default().count(site.position));
-        }
-    }
-    // Other passes make several calls of one, so that counts can show only whether there was any.
-    let may_repeat = origins.passes.iter().any(|pass| !matches!(pass, Pass::StripTail | Pass::GuardTailCalls));
-    let is_expanded = origins.passes.contains(&Pass::ExpandInvoke);
-    let is_guarded = origins.passes.contains(&Pass::GuardTailCalls);
-    let is_optimised_at_once = sites(&listing).any(|site| site.position == Position::Prefixed)
-        || builds.after.impl_flags(method).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION);
-    let was_stripped = !is_optimised_at_once && origins.passes.iter().all(|&pass| pass == Pass::StripTail);
-
-    let mut suspects = Vec::new();
-    for (callees, sites) in &groups {
-        // A new method of unknown origin may stand for any callee.
-        let is_unknown = callees.is_empty();
-        let callees: Vec<&Callee> = if is_unknown { old.keys().collect() } else { callees.iter().collect() };
-        let was = callees.iter().filter_map(|&callee| old.get(callee)).fold(Tally::default(), Tally::plus);
-        let is = callees.iter().filter_map(|&callee| new.get(callee)).fold(Tally::default(), Tally::plus);
-        let mut suspect = |demotion, is_meant: &dyn Fn(&Site) -> bool, excused| {
-            let calls: Vec<usize> = sites.iter().filter(|site| is_meant(site)).map(|site| site.at).collect();
-            suspects.extend((!calls.is_empty()).then_some(Suspect { method, demotion, calls, excused }));
+        let last_calls = trace.calls.iter().filter(|call| call.site.position != Position::Waiting);
+        let method = Method {
+            search: self,
+            trace,
+            entries: Entries::new(self.provenance, self.heads, trace),
+            still_last: last_calls.flat_map(NewCall::places).copied().collect(),
+            is_optimised_at_once: is_optimised_at_once(&self.provenance.builds.after, trace.id, &trace.listing),
         };
-        let is_last = |site: &Site| site.position == Position::Last;
-        if was.prefixed_on_cycle && !(is_expanded && was.last > 0) {
-            suspect(Demotion::Unprefixed, &is_last, if was_stripped { 0 } else { was.last });
-        } else if was.last_on_cycle && was_stripped {
-            suspect(Demotion::Unoptimised, &is_last, 0);
-        }
-        let has_lost_tail_call = is.prefixed + is.last < was.prefixed + was.last;
-        let waits_more = is_unknown || is.waiting > was.waiting && !(may_repeat && was.waiting > 0);
-        if (was.prefixed_on_cycle || was.last_on_cycle) && has_lost_tail_call && waits_more {
-            suspect(Demotion::Displaced, &|site| site.position == Position::Waiting, 0);
-        } else if was.prefixed_on_cycle && is_guarded {
-            suspect(Demotion::Unguarded, &|site| guards.is_shallow_path(&listing, site.at), 0);
-        }
+        let unguarded = self.guards.unguarded(&trace.listing);
+        let calls = trace.calls.iter().filter(|call| unguarded[call.site.at]);
+        calls
+            .filter_map(|call| Some(Suspect { method: trace.id, at: call.site.at, demotion: method.demotion(call)? }))
+            .collect()
     }
-    suspects.sort_by_key(|suspect| suspect.calls[0]);
-    suspects
+
+    fn was_jump_on_cycle(&self, trace: &Trace, place: Place) -> bool {
+        let (source, old) = (trace.source(place.source), trace.old_call(place));
+        // The graph does not hold every way into another assembly.
+        source.jumps_at(old)
+            && (!source.id.is_in_main() || self.old_graph.is_on_cycle(source.id, old.site.at, Certainty::Possible))
+    }
 }
 
-fn tally_origins(before: &Program, graph: &Graph, origins: &Origins) -> FxHashMap<Callee, Tally> {
-    let mut tallies = FxHashMap::<Callee, Tally>::default();
-    for (index, origin) in origins.all().enumerate() {
-        let Ok(Some(listing)) = before.listing(origin) else { continue };
-        let has_prefix = sites(&listing).any(|site| site.position == Position::Prefixed);
-        for site in sites(&listing) {
-            let tally = tallies.entry(Callee::of_site(before, origin.module, &site)).or_default();
-            // The graph does not hold every way into another assembly.
-            let on_cycle = !origin.is_in_main() || graph.is_on_cycle(origin, site.at, Certainty::Possible);
-            tally.prefixed_on_cycle |= on_cycle && site.position == Position::Prefixed;
-            if index < origins.held.len() {
-                tally.count(site.position);
-                tally.last_on_cycle |= on_cycle && has_prefix && site.position == Position::Last;
-            } else {
-                // A wrapper may be written out any number of times.
-                tally.waiting += usize::from(u16::MAX);
+struct Method<'a> {
+    search: &'a Search<'a>,
+    trace: &'a Trace,
+    entries: Entries,
+    /// The old calls that some call in tail position may stand for.
+    still_last: FxHashSet<Place>,
+    is_optimised_at_once: bool,
+}
+
+impl Method<'_> {
+    fn demotion(&self, call: &NewCall) -> Option<Demotion> {
+        let trace = self.trace;
+        let is_shallow_path = self.search.guards.is_shallow_path(&trace.listing, call.site.at);
+        let mut places = if self.carries_on(call) { call.places().to_vec() } else { Vec::new() };
+        if call.site.position == Position::Last || is_shallow_path {
+            places.retain(|&place| trace.old_call(place).site.position != Position::Waiting);
+        }
+        // Among several candidates, one that is harmless may be the true one.
+        let was_jump = |&place: &Place| {
+            self.entries.as_last_act.contains(&place.source) && self.search.was_jump_on_cycle(trace, place)
+        };
+        let was_needed = !places.is_empty() && places.iter().all(was_jump);
+        let had_prefix = places.iter().all(|&place| trace.old_call(place).site.position == Position::Prefixed);
+        match call.site.position {
+            Position::Prefixed => None,
+            Position::Last if self.hands_on_own_cycle(call) => Some(Demotion::Unprefixed),
+            Position::Waiting if self.hands_on_own_cycle(call) => Some(Demotion::Displaced),
+            _ if !was_needed => None,
+            Position::Last if had_prefix => Some(Demotion::Unprefixed),
+            Position::Last => (!self.is_optimised_at_once).then_some(Demotion::Unoptimised),
+            Position::Waiting if is_shallow_path => Some(Demotion::Unguarded),
+            Position::Waiting if places.iter().any(|&place| self.may_have_waited(place)) => None,
+            Position::Waiting => (!self.is_finished_by_another(call)).then_some(Demotion::Displaced),
+        }
+    }
+
+    /// Whether the old callee, or what it tail-called, is now called here. Its other work needed a frame before too.
+    fn carries_on(&self, call: &NewCall) -> bool {
+        let From::Replaces(place) = call.from else { return true };
+        let old = self.trace.old_call(place);
+        if old.callee.is_in_fsharp_core() {
+            return call.callees.contains(&Callee::Function) && ends_in_function(self.search.provenance, old);
+        }
+        old.site.op == Op::Callvirt && call.callees.iter().any(|callee| callee.may_fill(&old.callee))
+    }
+
+    /// Whether the call stands for none, and leads to where the method's own tail call on a cycle has moved.
+    fn hands_on_own_cycle(&self, call: &NewCall) -> bool {
+        let new = call.new_method.and_then(|new| self.search.provenance.traces.get(&new));
+        let (Some(own), Some(new), From::Nowhere | From::Replaces(_)) = (self.trace.own, new, &call.from) else {
+            return false;
+        };
+        let moved = new.calls.iter().filter(|call| matches!(call.from, From::Kept(_) | From::OneOf(_)));
+        moved.flat_map(NewCall::places).any(|&place| {
+            new.source(place.source).id == self.trace.source(own).id
+                && new.old_call(place).site.position == Position::Prefixed
+                && self.search.was_jump_on_cycle(new, place)
+        })
+    }
+
+    /// A method that was inlined into itself still has its own tail call besides.
+    fn may_have_waited(&self, place: Place) -> bool {
+        self.entries.while_waiting.contains(&place.source)
+            && (Some(place.source) != self.trace.own || self.still_last.contains(&place))
+    }
+
+    /// One call can become several in a row, as `InvokeFast` does. Only the last need be a tail call.
+    fn is_finished_by_another(&self, call: &NewCall) -> bool {
+        let (listing, calls) = (&self.trace.listing, &self.trace.calls);
+        let finishes = |at: usize| {
+            let other = calls.binary_search_by_key(&at, |it| it.site.at).ok().map(|index| &calls[index]);
+            other.is_some_and(|other| at != call.site.at && other.places() == call.places() && self.carries_on(other))
+        };
+        let (mut pending, mut seen) = (Vec::from_iter(listing.successors(call.site.at)), FxHashSet::default());
+        while let Some(at) = pending.pop() {
+            if listing.op(at) == Some(Op::Ret) || seen.len() > MAX_FOLLOWED {
+                return false;
+            }
+            if seen.insert(at) && !finishes(at) {
+                pending.extend(listing.successors(at));
             }
         }
+        true
     }
-    tallies
 }

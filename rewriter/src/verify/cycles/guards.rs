@@ -1,39 +1,55 @@
 //! Calls that are made only while the stack is shallow, and so may leave frames on a cycle.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use rustc_hash::FxHashSet;
 
 use super::rehearsal::Rehearsal;
 use crate::il::{Listing, Op};
 use crate::metadata::Token;
-use crate::model::{MethodId, ModuleId, Primitive, Program, Type};
-use crate::verify::builds::Builds;
+use crate::model::{MethodId, Primitive, Program, Type};
+use crate::verify::provenance::Provenance;
 
-/// A budget must say no once the stack is this much deeper than where it was first asked.
+/// A budget must say no before the frames that wait take this many bytes.
 const MAX_BUDGET: u64 = 64 * 1024;
-/// It is asked at every so many bytes, down to this depth.
-const FRAME: u64 = 256;
-const DEEPEST: u64 = 1024 * 1024;
+/// It is tried with frames of each of these sizes, for this many turns of a cycle.
+const FRAMES: [u64; 2] = [128, 4096];
+const TURNS: usize = 1024;
 /// A rewrite adds one. More than these are not tried.
 const MAX_BUDGETS: usize = 16;
 
 pub(super) struct Guards {
-    /// The methods that the rewrite made from nothing.
-    helpers: FxHashSet<Token>,
-    /// Those of them that say whether the stack is shallow, and were seen to say it truly.
+    /// New methods that take and give nothing, as the one does that tells a budget that a call has returned.
+    notices: FxHashSet<Token>,
+    /// New methods that say whether the stack is shallow, and were seen to say it truly.
     budgets: FxHashSet<Token>,
 }
 
 impl Guards {
-    pub fn new(builds: &Builds) -> Self {
-        let program = &builds.after;
-        let is_helper = |&id: &MethodId| builds.old_method(id).is_none() && builds.lineage.origins(id).held.is_empty();
-        let helpers: Vec<MethodId> = program.all_methods(ModuleId::MAIN).filter(is_helper).collect();
-        let is_question = |&&id: &&MethodId| {
-            let signature = program.signature(id);
-            signature.is_ok_and(|it| it.argument_count() == 0 && it.result == Type::Primitive(Primitive::Boolean))
+    pub fn new(provenance: &Provenance<'_>) -> Self {
+        let program = &provenance.builds.after;
+        let gives =
+            |id, result: Type| program.signature(id).is_ok_and(|it| it.argument_count() == 0 && it.result == result);
+        let mut questions = BTreeMap::<MethodId, BTreeSet<MethodId>>::new();
+        for trace in provenance.traces.values() {
+            let helpers = || trace.calls.iter().filter_map(|call| call.new_method);
+            let notices: BTreeSet<MethodId> = helpers().filter(|&id| gives(id, Type::VOID)).take(MAX_BUDGETS).collect();
+            for question in helpers().filter(|&id| gives(id, Type::Primitive(Primitive::Boolean))) {
+                questions.entry(question).or_default().extend(&notices);
+            }
+        }
+        // Lifted thunks have these signatures too, but hold code of the original.
+        let is_made_from_nothing = |id: &MethodId| {
+            provenance.builds.lineage.marker.is_none()
+                || provenance.traces.get(id).is_some_and(|it| it.sources.is_empty())
         };
-        let budgets = helpers.iter().filter(is_question).take(MAX_BUDGETS).filter(|&&id| runs_out(program, id));
-        Self { budgets: budgets.map(|id| id.token()).collect(), helpers: helpers.iter().map(|id| id.token()).collect() }
+        questions.retain(|question, _| is_made_from_nothing(question));
+        questions.values_mut().for_each(|notices| notices.retain(is_made_from_nothing));
+        let budgets = questions.iter().take(MAX_BUDGETS).filter(|&(&id, notices)| runs_out(program, id, notices));
+        Self {
+            budgets: budgets.map(|(id, _)| id.token()).collect(),
+            notices: questions.values().flatten().map(|id| id.token()).collect(),
+        }
     }
 
     /// For each instruction, whether it can run without a budget having said yes.
@@ -60,9 +76,9 @@ impl Guards {
         reached
     }
 
-    /// Whether only a helper stands between the call at `at` and its `ret`, as in the shallow path of a guard.
+    /// Whether only a notice stands between the call at `at` and its `ret`, as in the shallow path of a guard.
     pub fn is_shallow_path(&self, listing: &Listing, at: usize) -> bool {
-        listing.op(at + 2) == Some(Op::Ret) && calls_one_of(listing, at + 1, &self.helpers)
+        listing.op(at + 2) == Some(Op::Ret) && calls_one_of(listing, at + 1, &self.notices)
     }
 }
 
@@ -71,11 +87,32 @@ fn calls_one_of(listing: &Listing, at: usize, methods: &FxHashSet<Token>) -> boo
     instruction.op == Op::Call && instruction.reference().is_some_and(|token| methods.contains(token))
 }
 
-/// Asks the method again and again, as a cycle that leaves frames would, on a stack that is only imagined.
-fn runs_out(program: &Program, budget: MethodId) -> bool {
+/// What each turn of the cycle does before it goes round.
+#[derive(Clone, Copy, PartialEq)]
+enum Errand {
+    None,
+    /// A guarded call that returns.
+    Returns,
+    /// A guarded call that throws, so that the budget is never told.
+    Throws,
+}
+
+/// Goes round a cycle on a stack that is only imagined. Each yes leaves a frame, and each no is a tail call.
+fn runs_out(program: &Program, budget: MethodId, notices: &BTreeSet<MethodId>) -> bool {
     const TOP: u64 = 0x7fff_0000;
-    let mut rehearsal = Rehearsal::new(program);
-    (0..DEEPEST)
-        .step_by(FRAME as usize)
-        .all(|depth| rehearsal.call(budget, TOP - depth).is_some_and(|has_room| has_room == 0 || depth <= MAX_BUDGET))
+    let stays_shallow = |frame: u64, errand: Errand| {
+        let (mut rehearsal, mut depth) = (Rehearsal::new(program), 0);
+        for _ in 0..TURNS {
+            let below = TOP - depth - frame;
+            if errand != Errand::None && rehearsal.call(budget, below)? != 0 && errand == Errand::Returns {
+                notices.iter().take(MAX_BUDGETS).try_for_each(|&notice| rehearsal.call(notice, below).map(drop))?;
+            }
+            if rehearsal.call(budget, TOP - depth)? != 0 {
+                depth = (depth <= MAX_BUDGET).then_some(depth + frame)?;
+            }
+        }
+        Some(())
+    };
+    let errands = [Errand::None, Errand::Returns, Errand::Throws];
+    FRAMES.iter().all(|&frame| errands.iter().all(|&errand| stays_shallow(frame, errand).is_some()))
 }

@@ -5,6 +5,7 @@
 
 mod demoted;
 mod dispatch;
+mod entries;
 mod graph;
 mod guards;
 mod producers;
@@ -12,40 +13,41 @@ mod receivers;
 mod rehearsal;
 mod targets;
 
-use super::Check;
-use super::builds::Builds;
+use super::calls::show_place;
 use super::facts::is_closure_class;
+use super::provenance::Provenance;
+use super::verdict::Check;
 use crate::error::Result;
-use crate::model::{MethodId, Program};
-use demoted::{Demotion, Suspect};
+use crate::model::MethodId;
+use demoted::{Demotion, Search, Suspect};
 use dispatch::Hierarchy;
+use entries::Heads;
 use graph::{Certainty, Graph};
 use guards::Guards;
 use targets::Targets;
 
-pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
+pub(super) fn check(provenance: &Provenance<'_>, check: &mut Check) -> Result<()> {
+    let builds = provenance.builds;
+    if provenance.traces.is_empty() {
+        return Ok(());
+    }
     let relied_on = builds.lineage.marker.as_ref().map(|marker| marker.relied_on.as_slice());
-    let old = Graph::new(&Targets::new(&Hierarchy::new(&builds.before), relied_on), |_| true, &[]);
-    let guards = Guards::new(builds);
-    let suspects = builds.for_each_method(|id| demoted::suspects(builds, &old, &guards, id));
+    let old_graph = &Graph::new(&Targets::new(&Hierarchy::new(&builds.before), relied_on), |_| true, &[]);
+    let search = Search { provenance, old_graph, heads: &Heads::new(provenance), guards: &Guards::new(provenance) };
+    let suspects = provenance.for_each_trace(|trace| search.suspects(trace));
     if suspects.is_empty() {
         return Ok(());
     }
-    let calls = |suspect: &Suspect| suspect.calls.iter().map(|&at| (suspect.method, at)).collect::<Vec<_>>();
-    let counted: Vec<(MethodId, usize)> = suspects.iter().flat_map(calls).collect();
+    let counted: Vec<(MethodId, usize)> = suspects.iter().map(|suspect| (suspect.method, suspect.at)).collect();
     let existed =
         |id| builds.old_method(id).is_some_and(|old| !is_closure_class(&builds.before, builds.before.owner(old)));
     let new = Graph::new(&Targets::new(&Hierarchy::new(&builds.after), relied_on), existed, &counted);
 
     let mut undecided = Vec::new();
     for suspect in &suspects {
-        let on_cycle = |certainty| {
-            let calls = suspect.calls.iter().copied().filter(|&at| new.is_on_cycle(suspect.method, at, certainty));
-            Some(calls.collect::<Vec<_>>()).filter(|calls| calls.len() > suspect.excused)
-        };
-        if let Some(calls) = on_cycle(Certainty::Sure) {
-            check.failures.extend(calls.into_iter().map(|at| describe(&builds.after, &new, suspect, at)));
-        } else if on_cycle(Certainty::Possible).is_some() {
+        if new.is_on_cycle(suspect.method, suspect.at, Certainty::Sure) {
+            check.failures.push(describe(provenance, &new, suspect));
+        } else if new.is_on_cycle(suspect.method, suspect.at, Certainty::Possible) {
             undecided.push(builds.after.il_name(suspect.method));
         }
     }
@@ -56,15 +58,14 @@ pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
     Ok(())
 }
 
-fn describe(program: &Program, graph: &Graph, suspect: &Suspect, at: usize) -> String {
-    let listing = program.listing(suspect.method).ok().flatten();
-    let offset = listing.and_then(|listing| listing.instructions[at].origin).map_or(0, |origin| origin.offset);
+fn describe(provenance: &Provenance<'_>, graph: &Graph, suspect: &Suspect) -> String {
     let what = match suspect.demotion {
         Demotion::Unprefixed => "the call has no tail. prefix",
         Demotion::Displaced => "the call is no longer a tail call",
         Demotion::Unguarded => "the call is an ordinary one, and no stack budget that runs out guards it",
         Demotion::Unoptimised => "the call is a jump only while its method has a tail. prefix",
     };
-    let (name, route) = (program.il_name(suspect.method), graph.show_cycle(program, suspect.method, at));
-    format!("{name} at IL_{offset:04x}: {what}, so the stack grows with each turn of the cycle {route}")
+    let (program, &Suspect { method, at, .. }) = (&provenance.builds.after, suspect);
+    let place = show_place(program, method, &provenance.traces[&method].listing, at);
+    format!("{place}: {what}, so the stack grows with each turn of the cycle {}", graph.show_cycle(program, method, at))
 }

@@ -1,29 +1,40 @@
-//! Interprets the little IL that a stack budget is made of: integers, arrays of them, static fields and calls.
+//! Interprets the IL that a stack budget can be made of: integers, variables, fields, arrays and calls.
 //!
-//! Every value is 64 bits. Other assemblies are not entered: what they return is zero, as on a fresh thread.
+//! Every value, and every cell of memory, is 64 bits. Other assemblies are not entered: what they return is zero, as on
+//! a fresh thread.
+
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::il::{Op, Operand};
+use crate::il::{Listing, Op, Operand};
 use crate::metadata::Token;
 use crate::model::{MethodId, ModuleId, Program};
 
 const MAX_STEPS: usize = 512;
-const MAX_ARRAY: u64 = 64;
+const CELL: u64 = 8;
 /// How much deeper the locals of a callee lie.
 const FRAME: u64 = 64;
+/// An object, and the static fields as a whole, each have this much room, far above the stack.
+const OBJECT: u64 = 1 << 40;
 
 pub(super) struct Rehearsal<'a> {
     program: &'a Program,
-    statics: FxHashMap<Token, u64>,
-    /// An array is known by its index here, plus one.
-    arrays: Vec<Vec<u64>>,
+    listings: FxHashMap<MethodId, Rc<Listing>>,
+    memory: FxHashMap<u64, u64>,
+    last_object: u64,
     steps_left: usize,
 }
 
 impl<'a> Rehearsal<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, statics: FxHashMap::default(), arrays: Vec::new(), steps_left: 0 }
+        Self {
+            program,
+            listings: FxHashMap::default(),
+            memory: FxHashMap::default(),
+            last_object: OBJECT,
+            steps_left: 0,
+        }
     }
 
     /// What the method returns with its locals at the address `frame`; `None` if it does anything else than the above.
@@ -32,11 +43,18 @@ impl<'a> Rehearsal<'a> {
         self.run(method, &[], frame)
     }
 
+    fn listing(&mut self, method: MethodId) -> Option<Rc<Listing>> {
+        if !self.listings.contains_key(&method) {
+            self.listings.insert(method, self.program.listing(method).ok()??.into());
+        }
+        self.listings.get(&method).cloned()
+    }
+
     fn run(&mut self, method: MethodId, arguments: &[u64], frame: u64) -> Option<u64> {
         use Op::*;
-        self.program.raw_body(method).ok()?.filter(|body| body.code.len() <= MAX_STEPS)?;
-        let listing = self.program.listing(method).ok()??;
-        let (mut stack, mut locals, mut next) = (Vec::<u64>::new(), FxHashMap::<u16, u64>::default(), 0);
+        let listing = self.listing(method)?;
+        let (mut stack, mut next) = (Vec::<u64>::new(), 0);
+        (0..FRAME / CELL).for_each(|local| _ = self.memory.remove(&(frame + local * CELL)));
         loop {
             self.steps_left = self.steps_left.checked_sub(1)?;
             let instruction = listing.instructions.get(next)?;
@@ -45,54 +63,85 @@ impl<'a> Rehearsal<'a> {
             next += 1;
             let result = match (instruction.op, &instruction.operand, operands.as_slice()) {
                 (Ret, ..) => return Some(stack.pop().unwrap_or(0)),
-                (Nop | Pop | Ldnull | Ldstr, ..) => 0,
-                (Dup | ConvI | ConvU | Isinst | Castclass, _, &[value]) => value,
+                (Nop | Pop | Volatile | Ldnull | Ldstr, ..) => 0,
+                (Dup | ConvI | ConvU | ConvI8 | ConvU8 | Isinst | Castclass, _, &[value]) => value,
+                (ConvI4 | ConvU4, _, &[value]) => value as i32 as u64,
                 (LdcI4 | LdcI8, &Operand::Number(number), _) => number as u64,
                 (Ldarg, &Operand::Variable(index), _) => *arguments.get(usize::from(index))?,
-                (Ldloc, Operand::Variable(index), _) => locals.get(index).copied().unwrap_or(0),
-                (Stloc, &Operand::Variable(index), &[value]) => locals.insert(index, value).unwrap_or(0),
-                (Ldloca, ..) => frame,
-                (Ldsfld, Operand::Ref(field), _) => self.statics.get(field).copied().unwrap_or(0),
-                (Stsfld, &Operand::Ref(field), &[value]) => self.statics.insert(field, value).unwrap_or(0),
-                (Add, _, &[left, right]) => left.wrapping_add(right),
-                (Sub, _, &[left, right]) => left.wrapping_sub(right),
-                (And, _, &[left, right]) => left & right,
-                (Newarr, _, &[length @ ..=MAX_ARRAY]) => {
-                    self.arrays.push(vec![0; length as usize]);
-                    self.arrays.len() as u64
+                (Newarr, ..) => {
+                    self.last_object += OBJECT;
+                    self.last_object
                 }
-                (LdelemI, _, &[array, index]) => *self.element(array, index)?,
-                (StelemI, _, &[array, index, value]) => std::mem::replace(self.element(array, index)?, value),
                 (Call, &Operand::Ref(token), _) => {
                     let callee = self.program.resolve_method(ModuleId::MAIN, token).ok()?.definition;
                     callee.filter(|id| id.is_in_main()).map_or(Some(0), |id| self.run(id, &operands, frame - FRAME))?
                 }
                 (op, &Operand::Label(target), _) => {
-                    next = if is_taken(op, &operands)? { target as usize } else { next };
+                    next = if holds(op, &operands)? { target as usize } else { next };
                     0
                 }
-                _ => return None,
+                (op @ (Ceq | Cgt | CgtUn | Clt | CltUn), ..) => holds(op, &operands)?.into(),
+                (op, operand, _) => match address(op, operand, &operands, frame) {
+                    Some(address) if matches!(op, Ldloca | Ldsflda | Ldflda | Ldelema) => address,
+                    Some(address) if pushes == 0 => self.memory.insert(address, *operands.last()?).unwrap_or(0),
+                    Some(address) => self.memory.get(&address).copied().unwrap_or(0),
+                    None => calculate(op, &operands)?,
+                },
             };
             stack.extend(std::iter::repeat_n(result, pushes));
         }
     }
-
-    fn element(&mut self, array: u64, index: u64) -> Option<&mut u64> {
-        self.arrays.get_mut((array as usize).checked_sub(1)?)?.get_mut(index as usize)
-    }
 }
 
-fn is_taken(branch: Op, operands: &[u64]) -> Option<bool> {
-    Some(match (branch, operands) {
-        (Op::Br, _) => true,
-        (Op::Brtrue, &[value]) => value != 0,
-        (Op::Brfalse, &[value]) => value == 0,
-        (Op::Beq, [left, right]) => left == right,
-        (Op::BneUn, [left, right]) => left != right,
-        (Op::BgeUn, [left, right]) => left >= right,
-        (Op::BgtUn, [left, right]) => left > right,
-        (Op::BleUn, [left, right]) => left <= right,
-        (Op::BltUn, [left, right]) => left < right,
+/// The cell that an instruction loads, stores or points at.
+fn address(op: Op, operand: &Operand<Token>, operands: &[u64], frame: u64) -> Option<u64> {
+    use Op::*;
+    let (start, index) = match (op, operand, operands) {
+        (Ldloc | Ldloca | Stloc, &Operand::Variable(index), _) => (frame, index.into()),
+        (Ldsfld | Ldsflda | Stsfld, Operand::Ref(field), _) => (OBJECT, field.0.into()),
+        (Ldfld | Ldflda | Stfld, Operand::Ref(field), &[object, ..]) => (object, field.0.into()),
+        (LdelemI | LdelemI4 | LdelemI8 | StelemI | StelemI4 | StelemI8 | Ldelema, _, &[array, index, ..]) => {
+            (array, index)
+        }
+        (LdindI | LdindI4 | LdindU4 | LdindI8 | StindI | StindI4 | StindI8, _, &[address, ..]) => (address, 0),
+        _ => return None,
+    };
+    Some(start.wrapping_add(index.wrapping_mul(CELL)))
+}
+
+fn calculate(op: Op, operands: &[u64]) -> Option<u64> {
+    let &[left, right] = operands else { return None };
+    Some(match op {
+        Op::Add => left.wrapping_add(right),
+        Op::Sub => left.wrapping_sub(right),
+        Op::Mul => left.wrapping_mul(right),
+        Op::And => left & right,
+        Op::Or => left | right,
+        Op::Xor => left ^ right,
+        Op::Shl => left.wrapping_shl(right as u32),
+        Op::ShrUn => left.wrapping_shr(right as u32),
+        _ => return None,
+    })
+}
+
+fn holds(test: Op, operands: &[u64]) -> Option<bool> {
+    use Op::*;
+    let (signed, unsigned) = match *operands {
+        [] => return (test == Br).then_some(true),
+        [value] => (value.cast_signed().cmp(&0), value.cmp(&0)),
+        [left, right, ..] => (left.cast_signed().cmp(&right.cast_signed()), left.cmp(&right)),
+    };
+    Some(match test {
+        Brfalse | Beq | Ceq => signed.is_eq(),
+        Brtrue | BneUn => signed.is_ne(),
+        Bge => signed.is_ge(),
+        Bgt | Cgt => signed.is_gt(),
+        Ble => signed.is_le(),
+        Blt | Clt => signed.is_lt(),
+        BgeUn => unsigned.is_ge(),
+        BgtUn | CgtUn => unsigned.is_gt(),
+        BleUn => unsigned.is_le(),
+        BltUn | CltUn => unsigned.is_lt(),
         _ => return None,
     })
 }
