@@ -7,6 +7,7 @@ mod error;
 mod fsharp;
 mod il;
 mod ir;
+mod manifest;
 mod metadata;
 mod model;
 mod options;

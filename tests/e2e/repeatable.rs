@@ -1,13 +1,15 @@
 //! The same inputs give the same bytes, and a failed run loses nothing.
 
 use std::fs;
+use std::path::Path;
+use std::process::{Child, Stdio};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ilweave_rewriter::Outcome;
-use testkit::{Config, Sdk};
+use testkit::{Config, Project, Sdk};
 
-use crate::harness::{ilweave, rewrite, weave};
+use crate::harness::{ilweave, rewrite, weave, weave_folder};
 use crate::roundtrip::support::*;
 
 #[test]
@@ -117,8 +119,7 @@ fn a_kill_at_any_moment_leaves_a_whole_assembly_and_a_job_that_completes() -> Re
     let whole = [fs::read(original.dll())?, fs::read(finished.dll())?];
     for moment in 0..MOMENTS {
         let program = original.copy()?;
-        let mut child =
-            ilweave().arg("rewrite").arg(program.dll()).args(NO_PASSES).stdout(std::process::Stdio::null()).spawn()?;
+        let mut child = ilweave().arg("rewrite").arg(program.dll()).args(NO_PASSES).stdout(Stdio::null()).spawn()?;
         std::thread::sleep(duration * moment / MOMENTS);
         child.kill()?;
         child.wait()?;
@@ -126,6 +127,57 @@ fn a_kill_at_any_moment_leaves_a_whole_assembly_and_a_job_that_completes() -> Re
         try_rewrite(&program.dll(), &NO_PASSES)?.success()?;
         assert!(contents(program.dir())? == expected, "after a kill at moment {moment}");
     }
+    Ok(())
+}
+
+#[test]
+fn what_a_killed_run_staged_is_cleared_away_even_if_nothing_is_left_to_write() -> Result<()> {
+    let program = traces_copy()?;
+    rewrite(&program.dll(), &NO_PASSES)?;
+    let expected = contents(program.dir())?;
+    for name in [".Traces.pdb.ilweave-left", ".Traces.dll.ilweave-left"] {
+        fs::copy(program.pdb(), program.dir().join(name))?;
+    }
+    assert_eq!(rewrite(&program.dll(), &NO_PASSES)?.outcome, Outcome::AlreadyWoven);
+    assert!(contents(program.dir())? == expected);
+    Ok(())
+}
+
+/// Starts them all before it waits for any.
+fn rewrite_at_once(runs: usize, input: &Path, options: &[&str]) -> Result<()> {
+    let start =
+        |_| ilweave().arg("rewrite").arg(input).args(options).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
+    let children = (0..runs).map(start).collect::<Result<Vec<_>, _>>()?;
+    for output in children.into_iter().map(Child::wait_with_output).collect::<Result<Vec<_>, _>>()? {
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(())
+}
+
+#[test]
+fn weaves_of_one_file_at_once_all_succeed_with_the_same_bytes() -> Result<()> {
+    // With no other assembly to read, the runs are short, and meet while they write.
+    let source = "module Lib\nlet total k items = Steps.fold (fun sum item -> sum + item * k) 0 items";
+    let project = Project::fsharp(Sdk::newest()?, "Lib").library().file("tests/e2e/roundtrip/Steps.fs");
+    let library = project.source("Lib.fs", source).build()?.copy()?;
+    fs::remove_file(library.dir().join("FSharp.Core.dll"))?;
+    let woven = weave(&library, &[])?.after;
+    let expected = contents(woven.dir())?;
+    assert!(fs::read(woven.pdb())? != fs::read(library.pdb())?);
+
+    let (alone, as_folder) = (library.copy()?, library.copy()?);
+    rewrite_at_once(120, &alone.dll(), &[])?;
+    assert!(contents(alone.dir())? == expected);
+    let elsewhere = tempfile::tempdir()?;
+    rewrite_at_once(30, &library.dll(), &["-o", text(elsewhere.path())])?;
+    assert!(contents(elsewhere.path())? == expected);
+
+    let expected = contents(weave_folder(&library, &[])?.dir())?;
+    rewrite_at_once(30, as_folder.dir(), &[])?;
+    assert!(contents(as_folder.dir())? == expected);
+    fs::write(elsewhere.path().join(".copy.ilweave-left"), "of a killed run")?;
+    rewrite_at_once(30, library.dir(), &["-o", text(elsewhere.path())])?;
+    assert!(contents(elsewhere.path())? == expected);
     Ok(())
 }
 

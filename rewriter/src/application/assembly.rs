@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use crate::error::{ErrorKind, Result};
+use crate::manifest::{is_reference_assembly, signature_key};
 use crate::metadata::cursor::Cursor;
 use crate::metadata::{Metadata, Table, Token, col, guid_text};
 use crate::output;
 use crate::pe::{Image, KeyPair, Marker, PublicKey, Signature};
-use crate::weave::{is_reference_assembly, signature_key};
+use crate::weave::has_woven_code;
 
 pub(super) struct Assembly {
     pub path: PathBuf,
@@ -19,6 +20,8 @@ pub(super) struct Assembly {
     /// As the compiler wrote it, before any weaving.
     pub original_mvid: String,
     pub marker: Option<Marker>,
+    /// Also if another tool has dropped the marker.
+    pub is_woven: bool,
     /// The F# compiler made it, and it has real bodies.
     pub is_fsharp: bool,
     pub is_fully_signed: bool,
@@ -57,6 +60,7 @@ impl Assembly {
             references: references.map(str::to_lowercase).collect(),
             original_mvid: guid_text(&image.original_mvid()?.unwrap_or(metadata.mvid())),
             marker: image.marker()?,
+            is_woven: image.original_mvid()?.is_some() || has_woven_code(metadata),
             is_fsharp: is_from_fsharp(metadata) && !image.is_mixed_mode() && !is_reference_assembly(metadata),
             is_fully_signed: has_strong_name && image.signature()? == Signature::Full,
             is_ready_to_run: image.is_ready_to_run(),

@@ -22,9 +22,9 @@ impl Facts {
         Assembly::read_if_relevant(path).ok().flatten().filter(|assembly| assembly.is_fsharp).map(Self)
     }
 
-    /// Whether it has a marker.
+    /// Whether it has been woven, whatever rewrote it since.
     pub fn is_woven(&self) -> bool {
-        self.0.marker.is_some()
+        self.0.is_woven
     }
 
     /// Whether it holds native code beside its IL.

@@ -6,6 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::output::{self, FolderLock};
+
+/// All copies are staged under this one name, so that one look at a folder finds what a killed run left.
+const COPY: &str = "copy";
 
 pub(super) struct Folder {
     pub path: PathBuf,
@@ -50,15 +54,22 @@ impl Folder {
         self.variants.contains(&assembly.to_lowercase())
     }
 
-    /// Copies everything, at any depth. `output` may lie inside the folder.
-    pub fn copy_to(&self, output: &Path) -> Result<()> {
+    /// Copies everything, at any depth. `output` may lie inside the folder, and stays locked for what is to follow.
+    pub fn copy_to(&self, output: &Path) -> Result<FolderLock> {
         fs::create_dir_all(output).map_err(|cause| Error::io("create", output, &cause))?;
+        let lock = FolderLock::wait_for(output);
+        output::discard_leftovers(&output.join(COPY));
         for source in walk(&self.path, output.canonicalize().ok().as_deref())? {
             let target = output.join(source.strip_prefix(&self.path).unwrap_or(&source));
-            let copied = if source.is_dir() { fs::create_dir_all(&target) } else { replace(&source, &target) };
+            let copied = if source.is_dir() {
+                output::discard_leftovers(&target.join(COPY));
+                fs::create_dir_all(&target)
+            } else {
+                replace(&source, &target)
+            };
             copied.map_err(|cause| Error::io(&format!("copy {} here", source.display()), &target, &cause))?;
         }
-        Ok(())
+        Ok(lock)
     }
 }
 
@@ -77,7 +88,8 @@ fn is_assembly(path: &Path) -> bool {
 
 /// The target may be read-only, or a link to the source, so it is never opened.
 fn replace(source: &Path, target: &Path) -> io::Result<()> {
-    let staged = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?.into_temp_path();
+    let prefix = output::staging_prefix(Path::new(COPY));
+    let staged = tempfile::Builder::new().prefix(&prefix).tempfile_in(output::folder_of(target))?.into_temp_path();
     fs::copy(source, &staged)?;
     Ok(staged.persist(target)?)
 }

@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use tempfile::TempDir;
 
 use crate::error::{Error, Result};
+use crate::output::FolderLock;
 use crate::pe::KeyPair;
 use crate::weave::{self, Prepared};
 use crate::{Options, Outcome, Report, Signing, output};
@@ -42,6 +43,8 @@ pub fn rewrite_directory(dir: &Path, output: Option<&Path>, options: &Options) -
 
 fn rewrite_folder(folder: &Folder, output: Option<&Path>, options: &Options) -> Result<Vec<Report>> {
     let output = output.filter(|output| !folder.is_at(output));
+    // In place, no other run may replace a dependency while this one reads.
+    let lock = output.is_none().then(|| FolderLock::wait_for(&folder.path));
     let assemblies: Vec<_> = folder.files.par_iter().map(|path| Assembly::read_if_relevant(path)).collect();
     let assemblies: Vec<Assembly> = assemblies.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
     let markers = assemblies.iter().filter_map(|assembly| Some((&*assembly.path, assembly.marker.as_ref()?)));
@@ -54,8 +57,8 @@ fn rewrite_folder(folder: &Folder, output: Option<&Path>, options: &Options) -> 
     let options = &Options { references, trust: vec!["*".to_owned()], ..options.clone() };
     let (mut jobs, mut reports, mut left_signed) = (Vec::new(), Vec::new(), Vec::new());
     for assembly in dependents_first(&assemblies).into_iter().filter(|assembly| assembly.is_fsharp) {
-        if let Some(marker) = assembly.marker.as_ref().filter(|marker| !marker.options.contains(TRUSTS_ALL)) {
-            reports.push(woven_alone(&assembly.path, marker));
+        if assembly.is_woven && !assembly.marker.as_ref().is_some_and(|marker| marker.options.contains(TRUSTS_ALL)) {
+            reports.push(woven_before(assembly));
             continue;
         }
         let signing = if key.as_ref().is_some_and(|key| assembly.has_key(key)) {
@@ -78,10 +81,11 @@ fn rewrite_folder(folder: &Folder, output: Option<&Path>, options: &Options) -> 
     let prepared: Vec<_> =
         jobs.par_iter().map(|(path, options)| prepare(folder, path, &target(path), options)).collect();
     let (prepared, _copies): (Vec<_>, Vec<_>) = prepared.into_iter().collect::<Result<_>>()?;
-    if let Some(output) = output {
-        folder.copy_to(output)?;
-    }
-    reports.extend(Prepared::commit_all(prepared)?);
+    let lock = match lock {
+        Some(lock) => lock,
+        None => folder.copy_to(output.unwrap_or(&folder.path))?,
+    };
+    reports.extend(Prepared::commit_all(prepared, &lock)?);
     reports.sort_by(|a, b| a.input.cmp(&b.input));
     if let Some(first) = reports.first_mut() {
         first
@@ -140,15 +144,16 @@ fn prepare(folder: &Folder, input: &Path, target: &Path, options: &Options) -> R
     Ok((prepared, Some(apart)))
 }
 
-fn woven_alone(path: &Path, marker: &crate::pe::Marker) -> Report {
+fn woven_before(assembly: &Assembly) -> Report {
+    let how = if assembly.marker.is_some() { "by itself before" } else { "before another tool rewrote it" };
     Report {
         format_version: Report::FORMAT_VERSION,
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-        input: path.to_owned(),
+        input: assembly.path.clone(),
         outcome: Outcome::AlreadyWoven,
         passes: Vec::new(),
-        relied_on: marker.relied_on.clone(),
-        warnings: vec!["was woven by itself before, and stays as it is".to_owned()],
+        relied_on: assembly.marker.iter().flat_map(|marker| marker.relied_on.clone()).collect(),
+        warnings: vec![format!("was woven {how}, and stays as it is")],
         decisions: Vec::new(),
     }
 }

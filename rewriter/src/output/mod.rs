@@ -1,6 +1,8 @@
 //! Reads input files, and replaces output files so that a failure at any moment leaves working ones.
 //!
-//! Every file is written whole under a hidden name beside its target, and then renamed.
+//! Every file is written whole under a hidden name beside its target, and then renamed, both under a [`FolderLock`].
+
+mod lock;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -8,6 +10,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
+
+pub(crate) use lock::FolderLock;
 
 use crate::error::{Error, Result};
 use crate::pe::Image;
@@ -129,21 +133,21 @@ pub(crate) fn leftovers(target: &Path) -> Vec<PathBuf> {
     staged.map(|entry| entry.path()).collect()
 }
 
-fn discard_leftovers(target: &Path) {
+pub(crate) fn discard_leftovers(target: &Path) {
     for path in leftovers(target) {
         // One that stays does no harm.
         let _ = fs::remove_file(path);
     }
 }
 
-fn staging_prefix(target: &Path) -> OsString {
+pub(crate) fn staging_prefix(target: &Path) -> OsString {
     let mut prefix = OsString::from(".");
     prefix.push(target.file_name().unwrap_or_default());
     prefix.push(".ilweave-");
     prefix
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 

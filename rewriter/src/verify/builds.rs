@@ -10,6 +10,7 @@ use crate::Options;
 use crate::error::Result;
 use crate::metadata::Table;
 use crate::model::{MethodId, Module, Program, TypeId};
+use crate::output::folder_of;
 
 pub(super) struct Builds {
     pub before: Program,
@@ -26,7 +27,7 @@ impl Builds {
         let open = |path: &Path, neighbour: &Path| {
             let module = Module::read(path)?;
             let folders = [neighbour, before, after].into_iter().map(folder_of).filter(|folder| folder.is_dir());
-            let references = references.iter().cloned().chain(folders).collect();
+            let references = references.iter().cloned().chain(folders.map(Path::to_owned)).collect();
             Program::open(module, &Options { references, ..Options::default() })
         };
         let (before, after) = rayon::join(|| open(before, neighbour), || open(after, after));
@@ -58,8 +59,4 @@ impl Builds {
         let rows = self.after.main().metadata.rows(Table::MethodDef);
         rows.into_par_iter().flat_map_iter(|row| find(MethodId::in_main(row))).collect()
     }
-}
-
-fn folder_of(file: &Path) -> PathBuf {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")).to_owned()
 }

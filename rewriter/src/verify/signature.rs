@@ -3,10 +3,10 @@
 use super::builds::Builds;
 use super::verdict::Check;
 use crate::error::Result;
+use crate::manifest::signature_key;
 use crate::metadata::col;
 use crate::model::Module;
 use crate::pe::Signature;
-use crate::weave::signature_key;
 
 pub(super) fn check(builds: &Builds, check: &mut Check) -> Result<()> {
     let (before, after) = (builds.before.main(), builds.after.main());

@@ -1,12 +1,12 @@
-//! What the marker says of a weave, and whether an earlier weave is the one that is asked for now.
+//! What the marker says of a weave.
 
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::il::{Op, RawBody};
-use crate::model::{Module, Program};
+use crate::model::Module;
 use crate::pe::{EditRecord, Marker};
 use crate::{Options, TailPolicy};
 
@@ -32,33 +32,12 @@ pub(super) fn record(marker: Marker, module: &Module, edits: Vec<EditRecord>) ->
     Ok(Marker { edits, calls: Some(calls.collect::<Result<_>>()?), ..marker })
 }
 
-/// Fails unless weaving the original now would give what `module` holds.
-pub(super) fn require_current(found: &Marker, module: Module, options: &Options) -> Result<()> {
-    if found.tool_version != TOOL_VERSION {
-        return Err(stale(&format!("by ilweave {}", found.tool_version.escape_debug())));
-    }
-    if found.options != canonical(options) {
-        return Err(stale(&format!("with other options ({})", found.options.replace(char::is_control, " "))));
-    }
-    if found.relied_on.is_empty() {
-        return Ok(());
-    }
-    let program = Program::open(module, options)?;
-    for reliance in &found.relied_on {
-        if program.original_mvid_of(&reliance.name)?.is_some_and(|mvid| mvid != reliance.mvid) {
-            return Err(stale(&format!("against a build of {} that has since changed", reliance.name.escape_debug())));
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn stale(how: &str) -> Error {
-    Error::refused(format!("already woven {how}; rebuild it, or start from the unwoven file"))
-}
-
 /// The options that decide the code, whatever their order. Paths are left out: the marker names what was found there.
-fn canonical(options: &Options) -> String {
-    let passes: Vec<&str> = options.passes.iter().map(|pass| pass.name()).collect();
+pub(super) fn canonical(options: &Options) -> String {
+    canonical_with(&Vec::from_iter(options.passes.iter().map(|pass| pass.name())), options)
+}
+
+pub(super) fn canonical_with(passes: &[&str], options: &Options) -> String {
     let mut words = vec![format!("--passes {}", if passes.is_empty() { "none".into() } else { passes.join(",") })];
     match options.tail_policy {
         TailPolicy::Default => {}

@@ -1,14 +1,15 @@
 //! One assembly from file to file: the checks before, the passes, and the writing after.
 
 mod bodies;
+mod earlier;
 mod emit;
 mod field_data;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
-mod manifest;
 mod marker;
 mod signing;
+mod stamp;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -16,13 +17,16 @@ mod writes;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use manifest::{is_reference_assembly, signature_key};
+pub(crate) use stamp::has_woven_code;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::is_reference_assembly;
 use crate::model::{Module, Program};
+use crate::output::{self, FolderLock};
 use crate::pdb::Pdb;
 use crate::pe::Marker;
 use crate::{Options, Outcome, Report, passes, verify};
+use earlier::Earlier;
 use signing::Signer;
 use symbols::Symbols;
 use writes::Writes;
@@ -35,14 +39,20 @@ use writes::Writes;
 ///
 /// If a file cannot be read or written, is damaged, or cannot be woven with these options. The input is then unchanged.
 pub fn rewrite(input: &Path, output: Option<&Path>, options: &Options) -> Result<Report, Error> {
-    match output {
-        Some(output) => prepare(input, &output_file(input, output)?, options),
-        None => {
-            let file = followed(input)?;
-            prepare(&file, &file, options)
+    let (input, target) = match output {
+        Some(output) => (input.to_owned(), output_file(input, output)?),
+        None => followed(input).map(|file| (file.clone(), file))?,
+    };
+    let prepared = match prepare(&input, &target, options) {
+        // Another run may have replaced the assembly and its PDB between our reading the one and the other.
+        Err(error) if error.path().and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case("pdb")) => {
+            drop(FolderLock::wait_for(output::folder_of(&input)));
+            prepare(&input, &target, options)
         }
-    }?
-    .commit()
+        prepared => prepared,
+    }?;
+    let lock = FolderLock::wait_for(output::folder_of(&target));
+    Ok(Prepared::commit_all(vec![prepared], &lock)?.remove(0))
 }
 
 /// Reports what [`rewrite`] would do, and writes nothing. It accepts signed and ReadyToRun images as they are.
@@ -58,6 +68,8 @@ pub fn explain(input: &Path, options: &Options) -> Result<Report, Error> {
 pub(crate) struct Prepared {
     pub report: Report,
     writes: Writes,
+    /// Where killed runs may have left files.
+    places: Vec<PathBuf>,
 }
 
 /// Does all the work of weaving `input` into `target`, which may be the same file, but changes no file.
@@ -66,16 +78,16 @@ pub(crate) fn prepare(input: &Path, target: &Path, options: &Options) -> Result<
 }
 
 impl Prepared {
-    pub fn commit(self) -> Result<Report> {
-        self.writes.stage()?.commit()?;
-        Ok(self.report)
-    }
-
     /// Writes every file whole before replacing any, so that a full disk changes nothing.
-    pub fn commit_all(all: Vec<Self>) -> Result<Vec<Report>> {
-        let staged = all.into_iter().map(|prepared| Ok((prepared.writes.stage()?, prepared.report)));
-        let staged: Vec<_> = staged.collect::<Result<_>>()?;
-        staged.into_iter().map(|(files, report)| files.commit().map(|()| report)).collect()
+    pub fn commit_all(all: Vec<Self>, _lock: &FolderLock) -> Result<Vec<Report>> {
+        let staged = all.into_iter().map(|it| Ok((it.writes.stage()?, it.places, it.report)));
+        let mut reports = Vec::new();
+        for (files, places, report) in staged.collect::<Result<Vec<_>>>()? {
+            files.commit()?;
+            places.iter().for_each(|place| output::discard_leftovers(place));
+            reports.push(report);
+        }
+        Ok(reports)
     }
 }
 
@@ -144,9 +156,8 @@ fn new_report(input: &Path, outcome: Outcome) -> Report {
 
 fn explain_module(module: Module, options: &Options) -> Result<Report> {
     let mut report = new_report(&module.path, Outcome::Explained);
-    if let Some(found) = module.image.marker()? {
-        marker::require_current(&found, module, options)?;
-        return Ok(Report { outcome: Outcome::AlreadyWoven, relied_on: found.relied_on, ..report });
+    if let Some(earlier) = Earlier::find(&module)? {
+        return earlier.confirm(module, options, report);
     }
     let symbols = Symbols::find(&module, &mut report.warnings).unwrap_or_else(|error| {
         report.warnings.push(error.to_string());
@@ -158,15 +169,15 @@ fn explain_module(module: Module, options: &Options) -> Result<Report> {
 
 fn prepare_module(module: Module, target: &Path, options: &Options) -> Result<Prepared> {
     let mut report = new_report(&module.path, Outcome::Woven);
-    if let Some(found) = module.image.marker()? {
+    let places = writes::places(&module, target);
+    if let Some(earlier) = Earlier::find(&module)? {
         let is_signed_as_asked = signing::is_as_asked(&module, &options.signing)?;
         let writes = Writes::for_woven(&module, target);
-        marker::require_current(&found, module, options)?;
+        let report = earlier.confirm(module, options, report)?;
         if !is_signed_as_asked {
-            return Err(marker::stale("with other signing options"));
+            return Err(earlier::stale("with other signing options"));
         }
-        let report = Report { outcome: Outcome::AlreadyWoven, relied_on: found.relied_on, ..report };
-        return Ok(Prepared { report, writes: writes? });
+        return Ok(Prepared { report, writes: writes?, places });
     }
     if module.image.is_ready_to_run() && !options.drop_native_code {
         return Err(Error::refused(
@@ -179,9 +190,12 @@ fn prepare_module(module: Module, target: &Path, options: &Options) -> Result<Pr
         report.warnings.push("the Authenticode signature was dropped; sign the woven file again".to_owned());
     }
     let symbols = Symbols::find(&module, &mut report.warnings)?;
-    let (module, marker) = run_passes(module, &symbols, options, &mut report)?;
+    let (mut module, marker) = run_passes(module, &symbols, options, &mut report)?;
+    if !module.edits.is_empty() {
+        stamp::add(&mut module.metadata, &marker.options);
+    }
     let writes = emit::emit(module, symbols, &marker, signer.as_ref(), target)?;
-    Ok(Prepared { report, writes })
+    Ok(Prepared { report, writes, places })
 }
 
 fn run_passes(module: Module, symbols: &Symbols, options: &Options, report: &mut Report) -> Result<(Module, Marker)> {

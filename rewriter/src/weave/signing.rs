@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::signature_key;
 use crate::error::{Error, Result};
+use crate::manifest::signature_key;
 use crate::metadata::col;
 use crate::model::Module;
 use crate::pe::{KeyPair, PublicKey, Seal, Signature};

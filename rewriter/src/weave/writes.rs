@@ -41,7 +41,14 @@ impl Writes {
 
     pub fn stage(self) -> Result<StagedWrites> {
         let stage = |write: Write| Staged::write(&write.target, &write.bytes, &write.source);
-        let (assembly, pdb) = rayon::join(|| self.assembly.map(stage), || self.pdb.map(stage));
+        // Not on the shared pool: waiting there could take up another weave, which would wait for the lock we hold.
+        let (assembly, pdb) = std::thread::scope(|scope| {
+            let pdb = self.pdb.map(|write| scope.spawn(move || stage(write)));
+            (
+                self.assembly.map(stage),
+                pdb.map(|thread| thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))),
+            )
+        });
         Ok(StagedWrites { assembly: assembly.transpose()?, pdb: pdb.transpose()? })
     }
 }
@@ -82,7 +89,15 @@ fn pending_pdb(module: &Module, target: &Path) -> Result<Option<Write>> {
 
 fn left_by_killed_run(module: &Module, view: &CodeView) -> Result<Option<PdbFile>> {
     let (_, checksum) = module.image.pdb_checksum()?.unwrap_or_default();
-    let staged = symbols::recorded_path(&module.path, view).map(|home| output::leftovers(&home)).unwrap_or_default();
-    let mut readable = staged.iter().flat_map(|path| PdbFile::read(path, view));
-    Ok(readable.find(|file| file.pdb.checksum(&file.bytes) == checksum[..]))
+    let Some(home) = symbols::recorded_path(&module.path, view) else { return Ok(None) };
+    let mut readable = output::leftovers(&home).into_iter().flat_map(|path| PdbFile::read(&path, view));
+    // Another run may have put it in place, or cleared it away, by the time that this one writes.
+    let path = if home.is_file() { home } else { module.path.clone() };
+    Ok(readable.find(|file| file.pdb.checksum(&file.bytes) == checksum[..]).map(|file| PdbFile { path, ..file }))
+}
+
+/// The files that a killed run of the same job may have staged, whether or not this one writes them.
+pub(super) fn places(module: &Module, target: &Path) -> Vec<PathBuf> {
+    let view = module.image.code_view().ok().flatten().filter(|_| module.path.file_name() == target.file_name());
+    view.and_then(|view| symbols::recorded_path(target, &view)).into_iter().chain([target.to_owned()]).collect()
 }

@@ -1,60 +1,13 @@
 //! What each instruction takes from the stack and leaves there (Partition III).
 
-mod members;
-mod pops;
-
-use super::fault::{Finding, Rule};
-use super::frame::Frame;
-use super::values::{Typing, Value};
+use super::fault::Rule;
+use super::machine::Machine;
+use super::values::Value;
 use crate::error::{Error, Result};
 use crate::il::Op;
-use crate::metadata::Token;
-use crate::model::{Generics, Primitive, Program, Signature, Storage, Type};
+use crate::model::{Generics, Primitive, Storage, Type};
 
-const ADDRESS: Value = Value::Address { to: None, in_frame: false };
-
-pub(super) struct Machine<'a> {
-    pub typing: Typing<'a>,
-    pub stack: Vec<Value>,
-    program: &'a Program,
-    frame: &'a Frame<'a>,
-    signature: &'a Signature,
-    /// The variables that have been given the address of a local or an argument, as the opcode that loads each.
-    frame_pointers: Vec<(Op, u16)>,
-    at: usize,
-    has_underflowed: bool,
-    findings: &'a mut Vec<Finding>,
-}
-
-impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, frame: &'a Frame<'a>, findings: &'a mut Vec<Finding>) -> Result<Self> {
-        let signature = program.signature(frame.id)?;
-        Ok(Self {
-            typing: Typing(program),
-            stack: Vec::with_capacity(8),
-            frame_pointers: Vec::new(),
-            at: 0,
-            has_underflowed: false,
-            program,
-            frame,
-            signature,
-            findings,
-        })
-    }
-
-    #[cold]
-    pub fn report(&mut self, rule: Rule, message: String) {
-        self.findings.push((rule, Some(self.at), message));
-    }
-
-    fn token(&self) -> Token {
-        self.frame.listing.instructions[self.at].reference().copied().unwrap_or_default()
-    }
-
-    fn named_type(&self) -> Result<Type> {
-        self.program.resolve_type(self.frame.id.module, self.token())
-    }
-
+impl Machine<'_> {
     /// The value that an instruction such as `ldelem.i4` or `ldobj` moves.
     fn stated(&self, op: Op) -> Result<Value> {
         Ok(match op.name().rsplit_once('.').map(|(_, suffix)| suffix) {

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::fault::{Finding, Rule};
 use super::frame::Frame;
-use super::instructions::Machine;
+use super::machine::Machine;
 use super::values::Value;
 use crate::error::Result;
 use crate::il::{Handler, Op};

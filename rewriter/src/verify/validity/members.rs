@@ -1,12 +1,12 @@
 //! The instructions that call a method or use a field.
 
-use super::{ADDRESS, Machine};
+use super::fault::Rule;
+use super::machine::{ADDRESS, Machine};
+use super::values::Value;
 use crate::error::Result;
 use crate::il::Op;
 use crate::metadata::flags::{FieldFlags, MethodFlags, TypeFlags};
 use crate::model::{Generics, MethodRef, Signature, Storage, Type};
-use crate::verify::validity::fault::Rule;
-use crate::verify::validity::values::Value;
 
 impl Machine<'_> {
     pub(super) fn call(&mut self, op: Op) -> Result<Option<Value>> {

@@ -1,9 +1,9 @@
 //! Takes values from the stack, and reports those that are not of the kind expected.
 
-use super::{ADDRESS, Machine};
+use super::fault::Rule;
+use super::machine::{ADDRESS, Machine};
+use super::values::Value;
 use crate::model::{Generics, Type};
-use crate::verify::validity::fault::Rule;
-use crate::verify::validity::values::Value;
 
 impl Machine<'_> {
     #[cold]
