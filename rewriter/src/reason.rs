@@ -2,8 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+/// A reason to keep may go on with `=> "advice"`, if the user can do something about it. `explain` then shows it unasked.
 macro_rules! reasons {
-    (changed { $($changed:ident: $changed_text:literal,)* } kept { $($kept:ident: $kept_text:literal,)* }) => {
+    (
+        changed { $($changed:ident: $changed_text:literal,)* }
+        kept { $($kept:ident: $kept_text:literal $(=> $advice:literal)?,)* }
+    ) => {
         /// Why a pass changed something, or left it alone.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "kebab-case")]
@@ -19,6 +23,14 @@ macro_rules! reasons {
                 match self {
                     $(Reason::$changed => $changed_text,)*
                     $(Reason::$kept => $kept_text,)*
+                }
+            }
+
+            /// What to change in the source or the settings to get the edit, if anything would.
+            pub fn advice(self) -> Option<&'static str> {
+                match self {
+                    $($(Reason::$kept => Some($advice),)?)*
+                    _ => None,
                 }
             }
 
@@ -54,19 +66,26 @@ reasons! {
         Recursive: "the method is recursive, and each level would use more stack",
         WalksArgument: "the callee may walk along an argument, whose start a waiting frame would keep alive",
         WaitsForWalk: "another call here walks along a value, whose start the frame would keep alive if not optimised at once",
-        MayReenter: "under the strict policy: something that the method calls may re-enter it or run unknown code",
-        DependencyMissing: "the callee's assembly was not found, or only as a reference assembly",
+        MayReenter: "under the strict policy: something that the method calls may re-enter it or run unknown code"
+            => "use the default tail policy",
+        DependencyMissing: "the callee's assembly was not found, or only as a reference assembly"
+            => "give the assembly that runs with --reference, or as an ILWeaveReference item",
         DependencyNotTrusted: "the callee is in an assembly that a library may not rely on",
         Escapes: "the closure escapes",
         HeldByEscapingClosure: "a closure that is kept captures it",
-        PartiallyApplied: "the closure is applied to fewer or more arguments than it takes",
+        PartiallyApplied: "the closure is applied to fewer or more arguments than it takes"
+            => "give the function all its arguments in one call",
         UnusualClosure: "the class is not built or used the way that the compiler builds and uses closures",
         CaptureMayChange: "a captured struct may be changed in place, which later calls must see",
-        CapturesTooLarge: "the captures would cost more as arguments, in time or in stack",
+        CapturesTooLarge: "the captures would cost more as arguments, in time or in stack"
+            => "let the function use fewer outer values, or smaller structs",
         WouldUseHelper: "with captures as arguments, a tail cycle would go through the runtime's helper",
-        PassIsOff: "the pass that would remove the closure is off",
-        CannotBeCopied: "the method may not be copied: it is NoInlining or Synchronized, or looks at its own frame",
-        RunsTypeInitializer: "calling the method runs a type initialiser, which a copy would not",
+        PassIsOff: "the pass that would remove the closure is off"
+            => "switch on both lift-closures and specialize",
+        CannotBeCopied: "the method may not be copied: it is NoInlining or Synchronized, or looks at its own frame"
+            => "take NoInlining or Synchronized off it, if it can do without",
+        RunsTypeInitializer: "calling the method runs a type initialiser, which a copy would not"
+            => "move the function to a type or file that has no values to initialise",
         OutOfReach: "the copy could not reach all that the method names",
         OverBudget: "the copied code would be too large or too deep",
         PrefixShapesMethod: "the call's prefix also decides how the rest of its method is compiled",
@@ -74,8 +93,10 @@ reasons! {
         LayoutUnknown: "the size of a struct that is passed is not known",
         NoThreadData: "the target's base class library lacks the thread data that the stack budget is kept in",
         UnsupportedShape: "the code has a shape that the pass does not rewrite",
-        StrictPolicy: "the strict policy allows no extra frame here",
-        OptedOut: "it is excluded, or marked DoNotWeave or NoOptimization",
+        StrictPolicy: "the strict policy allows no extra frame here"
+            => "use the default tail policy",
+        OptedOut: "it is excluded, or marked DoNotWeave or NoOptimization"
+            => "take the attribute or the pattern away, if it is no longer needed",
         BisectLimit: "the bisect limit was reached",
     }
 }
