@@ -64,7 +64,8 @@ reasons! {
         UnprefixedCycle: "another call here is on a tail cycle with no prefix, and needs the method to be optimised at once",
         MayBreakJump: "a tail cycle with no prefix needs the JIT to make a jump, which newly inlined code could prevent",
         Recursive: "the method is recursive, and each level would use more stack",
-        WalksArgument: "the callee may walk along an argument, whose start a waiting frame would keep alive",
+        MayRecur: "a function that the method calls could call it again, and each level would then use more stack",
+        WalksArgument: "a waiting frame would keep alive a value that can grow, such as a lazy list or a sequence",
         WaitsForWalk: "another call here walks along a value, whose start the frame would keep alive if not optimised at once",
         MayReenter: "under the strict policy: something that the method calls may re-enter it or run unknown code"
             => "use the default tail policy",
@@ -86,6 +87,10 @@ reasons! {
             => "take NoInlining or Synchronized off it, if it can do without",
         RunsTypeInitializer: "calling the method runs a type initialiser, which a copy would not"
             => "move the function to a type or file that has no values to initialise",
+        CalleeSeesCaller: "a function that it calls asks which method or assembly called it",
+        MeantForRewriter: "the method has an attribute that another rewriter may act on, so it must still be called",
+        OptionalDependency: "the code uses an assembly that its new home could run without",
+        JitMayRefuse: "the compiler's IL for the method is not valid, and the JIT would refuse any method that held it",
         OutOfReach: "the copy could not reach all that the method names",
         OverBudget: "the copied code would be too large or too deep",
         PrefixShapesMethod: "the call's prefix also decides how the rest of its method is compiled",
@@ -99,4 +104,8 @@ reasons! {
             => "take the attribute or the pattern away, if it is no longer needed",
         BisectLimit: "the bisect limit was reached",
     }
+}
+
+pub(crate) fn require(condition: bool, otherwise: Reason) -> Result<(), Reason> {
+    if condition { Ok(()) } else { Err(otherwise) }
 }

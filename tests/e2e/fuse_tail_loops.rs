@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ilweave_rewriter::{Pass, Reason};
 use testkit::{Program, Project, Sdk};
 
@@ -108,8 +107,7 @@ fn hand_written_cycles_keep_their_locals_access_and_initialisers() -> Result<()>
     let source = program.dir().join("Cycles.il");
     let text = include_str!("fuse_tail_loops/Cycles.il").to_owned();
     fs::write(&source, text + &wide_cycle("Wide.Enough", 40) + &wide_cycle("Wide.Over", 41))?;
-    let assembled = testkit::run(Command::new("ilasm").arg(source).arg(format!("-output:{}", program.dll().display())));
-    assembled.context("install Mono's `ilasm` (Debian: mono-devel)")?.success()?;
+    testkit::mono::assemble(&source, &program.dll(), &[])?;
 
     let woven = weave_alone(&program, &[])?;
     for name in ["Fresh.", "Dead.", "Near.", "Together.", "Flag.", "Wide.Enough."] {

@@ -3,7 +3,6 @@
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
@@ -41,11 +40,11 @@ fn writable_and_overlapping_field_data_survive_on_mono() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let (before, after) = (dir.path().join("Counter.exe"), dir.path().join("Woven.exe"));
     let source = testkit::repository().join("tests/e2e/roundtrip/Counter.il");
-    let assembled = testkit::run(Command::new("ilasm").arg(source).arg(format!("-output:{}", before.display())));
-    assembled.context("install Mono's `ilasm` (Debian: mono-devel)")?.success()?;
+    testkit::mono::assemble(&source, &before, &[])?;
     rewrite(&before, &["-o", text(&after)])?;
     require_same(&[(before.clone(), after.clone())])?;
-    let run = |path: &PathBuf| testkit::run(Command::new("mono").arg("--security=validil").arg(path))?.success();
+    let run =
+        |path: &PathBuf| testkit::run(testkit::mono::command("mono")?.arg("--security=validil").arg(path))?.success();
     assert_eq!(run(&after)?, run(&before)?);
     assert!(run(&after)?.starts_with("42\n"));
     Ok(())

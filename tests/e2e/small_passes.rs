@@ -1,8 +1,6 @@
 //! expand-invoke, native-int and merge-returns, on the program under `small_passes/`.
 
-use std::process::Command;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ilweave_rewriter::Pass;
 use ilweave_rewriter::Reason::{self, *};
 use testkit::{Program, Project, Sdk};
@@ -82,8 +80,7 @@ fn native_conversions_work_in_place_and_keep_a_prefix() -> Result<()> {
     let host = program()?.copy()?;
     std::fs::remove_file(host.pdb())?;
     let source = testkit::repository().join("tests/e2e/small_passes/Natives.il");
-    let assembled = testkit::run(Command::new("ilasm").arg(source).arg(format!("-output:{}", host.dll().display())));
-    assembled.context("install Mono's `ilasm` (Debian: mono-devel)")?.success()?;
+    testkit::mono::assemble(&source, &host.dll(), &[])?;
 
     let woven = weave(&host, &["--passes", "native-int"])?;
     let expected: &[(&str, &[Reason])] = &[

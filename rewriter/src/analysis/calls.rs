@@ -1,12 +1,12 @@
 //! The calls that one method makes, and where each can go.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::dispatch::Hierarchy;
-use super::functions::{FunctionCall, function_call};
 use crate::error::Result;
+use crate::fsharp::functions::{FunctionCall, function_call};
 use crate::il::{Op, Operand};
 use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token, col};
@@ -53,7 +53,10 @@ pub(crate) struct Call {
     /// It is directly before `ret`, prefixed or not.
     pub is_tail_edge: bool,
     pub is_prefixed: bool,
-    pub is_constrained: bool,
+    /// The type that a `constrained.` prefix names.
+    pub constraint: Option<Token>,
+    /// Only straight code lies between it and a `throw`.
+    pub leads_to_throw: bool,
     pub target: Target,
 }
 
@@ -65,6 +68,8 @@ pub(crate) struct Calls {
     /// The static fields of the main module that it stores to, or takes the address of.
     pub written_statics: Box<[FieldId]>,
     pub has_loop: bool,
+    /// Whether its calls of unread code may run unknown code, and may look up the stack.
+    pub(super) unread_calls: OnceLock<[bool; 2]>,
 }
 
 /// For each MemberRef of the main module, the first that names the same member with whatever type arguments.
@@ -101,19 +106,24 @@ impl Calls {
         fn edges(facts: &Calls) -> impl Iterator<Item = (Token, bool, &Target)> {
             facts.calls.iter().map(|call| (call.token, call.is_tail_edge, &call.target))
         }
-        self.addresses == other.addresses && edges(self).eq(edges(other))
+        self.addresses == other.addresses && self.has_loop == other.has_loop && edges(self).eq(edges(other))
     }
 
     pub(super) fn of(program: &Program, hierarchy: &Hierarchy, synonyms: &Synonyms, method: MethodId) -> Result<Self> {
         let Some(body) = program.raw_body(method)? else { return Ok(Self::default()) };
         let (mut calls, mut addresses, mut written_statics) = (Vec::<Call>::new(), Vec::new(), Vec::new());
-        let (mut at, mut has_loop, mut is_prefixed, mut is_constrained, mut after_call) =
-            (0, false, false, false, false);
+        let (mut at, mut has_loop, mut is_prefixed, mut after_call) = (0, false, false, false);
+        let (mut constraint, mut straight_since) = (None::<Token>, 0);
         let member = |token| synonyms.of(program, method.module, token);
         let scanned = body.scan(|offset, op, operand| {
+            if !op.falls_through() || matches!(operand, Operand::Label(_) | Operand::Switch(_)) {
+                calls[straight_since..].iter_mut().for_each(|call| call.leads_to_throw = op == Op::Throw);
+                straight_since = calls.len();
+            }
             match (op, operand) {
+                (Op::Constrained, Operand::Ref(token)) => constraint = Some(token),
                 (Op::Call | Op::Callvirt | Op::Calli | Op::Newobj | Op::Jmp, Operand::Ref(token)) => {
-                    let target = if is_constrained {
+                    let target = if constraint.is_some() {
                         Target::Unknown
                     } else {
                         target_of(program, hierarchy, method.module, op, member(token))
@@ -124,7 +134,8 @@ impl Calls {
                         token,
                         is_tail_edge: is_prefixed || op == Op::Jmp,
                         is_prefixed,
-                        is_constrained,
+                        constraint,
+                        leads_to_throw: false,
                         target,
                     });
                 }
@@ -143,11 +154,12 @@ impl Calls {
             }
             after_call = op.is_call() || (after_call && op == Op::Nop);
             is_prefixed = op.is_prefix() && (is_prefixed || op == Op::Tail);
-            is_constrained = op.is_prefix() && (is_constrained || op == Op::Constrained);
+            constraint = constraint.filter(|_| op.is_prefix());
             at += 1;
         });
         scanned.map_err(|error| program.blame(method, error))?;
-        Ok(Self { calls: calls.into(), addresses: addresses.into(), written_statics: written_statics.into(), has_loop })
+        let (calls, addresses, written_statics) = (calls.into(), addresses.into(), written_statics.into());
+        Ok(Self { calls, addresses, written_statics, has_loop, unread_calls: OnceLock::new() })
     }
 }
 
@@ -175,16 +187,25 @@ fn definition_of(program: &Program, module: ModuleId, token: Token) -> Option<Me
 }
 
 fn target_of(program: &Program, hierarchy: &Hierarchy, module: ModuleId, op: Op, token: Token) -> Target {
-    if token.table() != Some(Table::MethodDef) {
-        let Ok(method) = program.resolve_method(module, token) else { return Target::Unknown };
-        match function_call(program, method) {
-            Some(FunctionCall::Adapt(_)) => return Target::ChainEnd,
-            Some(_) => return Target::Unknown,
-            None if method.definition.is_none() => return unresolved_target(program, op, method),
-            None => {}
+    let target = match token.table() {
+        Some(Table::MethodDef) => {
+            definition_of(program, module, token).map(|id| defined_target(program, hierarchy, op, id))
         }
+        _ => program.resolve_method(module, token).ok().map(|method| named_target(program, hierarchy, op, method)),
+    };
+    target.unwrap_or(Target::Unknown)
+}
+
+pub(super) fn named_target(program: &Program, hierarchy: &Hierarchy, op: Op, method: &MethodRef) -> Target {
+    match (function_call(program, method), method.definition) {
+        (Some(FunctionCall::Adapt(_)), _) => Target::ChainEnd,
+        (Some(_), _) => Target::Unknown,
+        (None, Some(id)) => defined_target(program, hierarchy, op, id),
+        (None, None) => unresolved_target(program, op, method),
     }
-    let Some(id) = definition_of(program, module, token) else { return Target::Unknown };
+}
+
+fn defined_target(program: &Program, hierarchy: &Hierarchy, op: Op, id: MethodId) -> Target {
     if is_dispatched(program, op, id) {
         return hierarchy.candidates(program, id, None).map_or(Target::Unknown, Target::OneOf);
     }

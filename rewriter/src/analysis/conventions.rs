@@ -14,6 +14,15 @@ pub(crate) enum Convention {
     Arm64,
 }
 
+/// How the JIT makes a tail call, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Passage {
+    Jump,
+    /// A struct that is the caller's own parameter is passed on in a jump, if this is its last use.
+    Unsure,
+    Helper,
+}
+
 /// What a call passes.
 #[derive(Debug, Clone)]
 pub(crate) struct CallShape {
@@ -75,6 +84,19 @@ impl Convention {
     pub fn uses_helper(self, caller: &CallShape, callee: &CallShape) -> bool {
         callee.arguments.iter().any(|argument| matches!(self.passing(argument), Passing::Copy))
             || self.stack_bytes(callee) > self.stack_bytes(caller)
+    }
+
+    /// `is_own_parameter` is asked about an argument, counted from the last.
+    pub fn passage(self, caller: &CallShape, callee: &CallShape, is_own_parameter: impl Fn(usize) -> bool) -> Passage {
+        let arguments = callee.arguments.iter().rev().enumerate();
+        let mut copied = arguments.filter(|(_, argument)| matches!(self.passing(argument), Passing::Copy));
+        if !self.uses_helper(caller, callee) {
+            Passage::Jump
+        } else if self.stack_bytes(callee) <= self.stack_bytes(caller) && copied.all(|(at, _)| is_own_parameter(at)) {
+            Passage::Unsure
+        } else {
+            Passage::Helper
+        }
     }
 
     fn passing(self, value: &Layout) -> Passing {

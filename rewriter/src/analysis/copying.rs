@@ -1,9 +1,11 @@
-//! Whether a method's body may run from somewhere else. Fusing, inlining and specialising all ask.
+//! Whether a method's body may run from somewhere else.
 
 use crate::Reason;
 use crate::il::Op;
 use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
+use crate::metadata::{Table, Token};
 use crate::model::{Availability, Code, MethodId, MethodRef, Program, Ref, Type, TypeId};
+use crate::reason::require;
 
 /// Methods of the base class library whose result depends on which method or assembly calls them. `*` is any method.
 const CALLER_SENSITIVE: &[(&str, &str, &str)] = &[
@@ -43,7 +45,19 @@ pub(crate) fn check_copyable(program: &Program, id: MethodId, code: &Code) -> Re
         || code
             .references()
             .any(|named| matches!(named, Ref::Method(method) if depends_on_caller(program, id, method)));
-    if is_special || needs_own_frame { Err(Reason::CannotBeCopied) } else { Ok(()) }
+    require(!is_special && !needs_own_frame, Reason::CannotBeCopied)?;
+    require(!may_have_aspect(program, id), Reason::MeantForRewriter)
+}
+
+/// Whether the method, a type around it or its assembly has an attribute that is not the compiler's or the framework's.
+fn may_have_aspect(program: &Program, id: MethodId) -> bool {
+    let is_foreign = |namespace: &str| !matches!(namespace.split('.').next(), Some("System" | "Microsoft"));
+    let is_generated =
+        program.method_name(id).contains('@') || program.type_simple_name(program.owner(id)).contains('@');
+    let around = program.self_and_enclosing(program.owner(id)).map(TypeId::token);
+    let around = around.chain([Table::Assembly, Table::Module].map(|table| Token::new(table, 1)));
+    let mut bearers = around.filter(|_| !is_generated).chain([id.token()]);
+    bearers.any(|bearer| program.attribute_namespaces(id.module, bearer).any(is_foreign))
 }
 
 fn depends_on_caller(program: &Program, caller: MethodId, callee: &MethodRef) -> bool {

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::functions::arity_of;
+use crate::fsharp::functions::arity_of;
 use crate::metadata::flags::{Access, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token, col};
 use crate::model::{MethodId, ModuleId, Program, TypeId};

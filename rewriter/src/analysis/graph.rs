@@ -10,14 +10,15 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::calls::{Call, Calls, Synonyms, Target};
+use super::calls::{Call, Calls, Synonyms, Target, named_target};
 use super::components::{Components, Digraph};
 use super::dispatch::Hierarchy;
 use super::receivers::Receivers;
+use super::traits::{Trait, is_harmless};
 use crate::error::Result;
+use crate::il::Op;
 use crate::metadata::Table;
-use crate::metadata::flags::ImplFlags;
-use crate::model::{MethodId, ModuleId, Primitive, Program, Type};
+use crate::model::{MethodId, MethodRef, ModuleId, Program};
 
 const UNKNOWN: u32 = 0;
 /// How many methods of a cycle are listed on each side of the unknown node.
@@ -36,9 +37,9 @@ pub(crate) struct CallGraph {
 #[derive(Default)]
 struct Derived {
     tail: OnceLock<Cycles>,
-    known_tail: OnceLock<Components>,
     resolved: OnceLock<Cycles>,
-    reaches_unknown: OnceLock<Vec<Option<u32>>>,
+    /// For each of [`Trait::ALL`], by node.
+    traits: OnceLock<[Vec<bool>; Trait::ALL.len()]>,
 }
 
 struct Cycles {
@@ -148,6 +149,21 @@ impl CallGraph {
         }
     }
 
+    fn module_at(&self, node: u32) -> ModuleId {
+        self.method_at(node).map_or(ModuleId::MAIN, |id| id.module)
+    }
+
+    /// Whether the method has been read. One that was added since has not, nor has one that nothing here calls.
+    pub fn knows(&self, id: MethodId) -> bool {
+        if id.is_in_main() { (id.row as usize) < self.own.len() } else { self.foreign_index.contains_key(&id) }
+    }
+
+    /// Where a call in new code can go. A method that has not been read counts as unknown.
+    pub fn target_of(&self, program: &Program, op: Op, callee: &MethodRef) -> Target {
+        let target = named_target(program, &self.hierarchy, op, callee);
+        if target.methods().iter().all(|&id| self.knows(id)) { target } else { Target::Unknown }
+    }
+
     fn all(&self) -> impl Iterator<Item = (u32, &Calls)> {
         (0..).zip(self.own.iter().chain(self.foreign.iter().map(|(_, calls)| calls)))
     }
@@ -158,11 +174,6 @@ impl CallGraph {
 
     pub fn calls(&self, id: MethodId) -> &[Call] {
         &self.facts(id).calls
-    }
-
-    /// Whether the method skips tiering, so that its frame never holds a value past its last use.
-    pub fn is_optimised_at_once(&self, program: &Program, id: MethodId) -> bool {
-        self.facts(id).has_prefix() || program.impl_flags(id).contains(ImplFlags::AGGRESSIVE_OPTIMIZATION)
     }
 
     /// The methods of the main module that make a call which `test` accepts.
@@ -217,17 +228,17 @@ impl CallGraph {
         })
     }
 
-    fn known_tail(&self) -> &Components {
-        self.derived.known_tail.get_or_init(|| self.digraph(&self.edges(|call| call.is_tail_edge)).components())
-    }
-
     fn resolved(&self) -> &Cycles {
         self.derived.resolved.get_or_init(|| Cycles::new(self.digraph(&self.edges(|call| !call.target.is_unknown()))))
     }
 
     /// Works out the cycles on several threads, ahead of questions that would each wait for them.
     pub fn prepare(&self, program: &Program) {
-        rayon::join(|| self.resolved(), || (self.tail(program), self.known_tail()));
+        if self.derived.traits.get().is_none() {
+            let own = |(node, facts)| Trait::RunsLong.is_own(program, self.module_at(node), facts);
+            self.all().collect::<Vec<_>>().into_par_iter().for_each(|method| _ = own(method));
+        }
+        rayon::join(|| self.traits(program), || self.tail(program));
     }
 
     /// Whether the call is on a cycle of tail edges, the unknown node included.
@@ -243,26 +254,19 @@ impl CallGraph {
         head.into_iter().flat_map(|head| cycles.path(head, caller)).map(|node| self.method_at(node)).collect()
     }
 
-    /// Whether two methods are on one cycle of tail edges between known methods.
-    pub fn share_known_tail_cycle(&self, one: MethodId, other: MethodId) -> bool {
-        self.known_tail().together(self.node(one), self.node(other)) && self.known_tail().on_cycle(self.node(one))
+    /// The same for all methods on one cycle of tail edges. `None` is the unknown node.
+    pub fn tail_component(&self, program: &Program, id: Option<MethodId>) -> u32 {
+        self.tail(program).components.root(id.filter(|&id| self.knows(id)).map_or(UNKNOWN, |id| self.node(id)))
+    }
+
+    /// The same for all methods on one recursion through resolved calls.
+    pub fn recursion_component(&self, id: MethodId) -> Option<u32> {
+        (self.knows(id) && self.is_recursive(id)).then(|| self.resolved().components.root(self.node(id)))
     }
 
     /// Whether the method is on a recursion through resolved calls of any kind.
     pub fn is_recursive(&self, id: MethodId) -> bool {
         self.resolved().components.on_cycle(self.node(id))
-    }
-
-    /// Whether two methods are on one recursion through resolved calls of any kind.
-    pub fn share_recursion(&self, one: MethodId, other: MethodId) -> bool {
-        self.resolved().components.together(self.node(one), self.node(other)) && self.is_recursive(one)
-    }
-
-    /// Whether the method's frame can be on the stack once for each level of a resolved recursion.
-    pub fn waits_in_recursion(&self, id: MethodId) -> bool {
-        let waiting = self.calls(id).iter().filter(|call| !call.is_prefixed);
-        self.is_recursive(id)
-            && waiting.flat_map(|call| call.target.methods()).any(|&callee| self.share_recursion(id, callee))
     }
 
     /// One recursion that the method is on, from its callee round to itself.
@@ -272,31 +276,29 @@ impl CallGraph {
         next.into_iter().flat_map(|&next| cycles.path(next, node)).filter_map(|node| self.method_at(node)).collect()
     }
 
-    /// Whether anything that the method calls can run unknown code. The base class library can, once it is given an object.
-    pub fn reaches_unknown(&self, program: &Program, id: MethodId) -> bool {
-        let reached_from = self.derived.reaches_unknown.get_or_init(|| {
-            let mut edges = self.edges(|_| true);
-            for (node, facts) in self.all() {
-                let module = self.method_at(node).map_or(ModuleId::MAIN, |id| id.module);
-                if facts
-                    .calls
-                    .iter()
-                    .any(|call| call.target == Target::ChainEnd && may_call_back(program, module, call))
-                {
-                    edges.push((node, UNKNOWN));
-                }
-            }
-            self.digraph(&edges).reversed().search([UNKNOWN], |_, _| true)
-        });
-        reached_from[self.node(id) as usize].is_some()
+    /// Whether the method, or anything that it calls, has the trait.
+    pub fn has(&self, program: &Program, id: MethodId, wanted: Trait) -> bool {
+        self.traits(program)[wanted as usize][self.node(id) as usize]
     }
-}
 
-fn may_call_back(program: &Program, module: ModuleId, call: &Call) -> bool {
-    let is_inert = |passed: &Type| matches!(passed, Type::Primitive(primitive) if *primitive != Primitive::Object);
-    !program.resolve_method(module, call.token).is_ok_and(|callee| {
-        let is_constructor = &*callee.name == ".ctor";
-        let this_is_inert = !callee.signature.has_this || is_constructor || is_inert(&callee.owner);
-        this_is_inert && callee.signature.parameters.iter().all(is_inert) && callee.arguments.iter().all(is_inert)
-    })
+    fn traits(&self, program: &Program) -> &[Vec<bool>; Trait::ALL.len()] {
+        self.derived.traits.get_or_init(|| {
+            let mut backwards = Vec::new();
+            for (node, facts) in self.all() {
+                // FSharp.Core's way to an exception formats its message, and so seems to run anything.
+                let counts = |call: &&Call| !call.leads_to_throw || !is_harmless(program, self.module_at(node), call);
+                let callees = facts.calls.iter().filter(counts).flat_map(|call| call.target.methods());
+                backwards.extend(callees.map(|&callee| (self.node(callee), node)));
+            }
+            let callers = self.digraph(&backwards);
+            Trait::ALL.map(|wanted| {
+                let has_it = |&(node, facts): &(u32, &Calls)| {
+                    wanted.is_own(program, self.module_at(node), facts)
+                        || (wanted == Trait::RunsLong && self.resolved().components.on_cycle(node))
+                };
+                let seeds = self.all().filter(has_it).map(|(node, _)| node);
+                callers.search(seeds, |_, _| true).iter().map(Option::is_some).collect()
+            })
+        })
+    }
 }

@@ -92,6 +92,9 @@ impl Layout {
                     vec![Type::Primitive(Boolean), arguments.first()?.clone()]
                 }
                 ("System.Collections.Generic", [name]) if name == "KeyValuePair`2" => arguments.to_vec(),
+                ("System.Collections.Generic", [list, _]) if list == "List`1" => {
+                    vec![Type::OBJECT, Type::INT32, Type::INT32, arguments.first()?.clone()]
+                }
                 (namespace, [name]) => {
                     let &(.., sizes, may_hold_reference) =
                         WELL_KNOWN.iter().find(|known| (known.0, known.1) == (namespace, name))?;

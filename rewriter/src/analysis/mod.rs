@@ -1,4 +1,4 @@
-//! Read-only facts about a program, which the passes act on.
+//! Read-only facts about a program, which the passes and the rules act on.
 
 pub(crate) mod calls;
 pub(crate) mod components;
@@ -8,12 +8,11 @@ mod dispatch;
 pub(crate) mod effects;
 pub(crate) mod escape;
 pub(crate) mod flow;
-pub(crate) mod frames;
-pub(crate) mod functions;
 pub(crate) mod graph;
-pub(crate) mod jumps;
+pub(crate) mod growth;
 pub(crate) mod layout;
+pub(crate) mod library;
+pub(crate) mod memo;
 pub(crate) mod opt_out;
-mod origins;
 mod receivers;
-pub(crate) mod walks;
+pub(crate) mod traits;

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::calls::{Call, Calls, Target, is_dispatched};
 use super::dispatch::{Hierarchy, invoke_of};
 use super::flow::{Flow, Variable};
-use super::functions::{FunctionCall, function_call};
+use crate::fsharp::functions::{FunctionCall, function_call};
 use crate::il::{Listing, Op};
 use crate::metadata::flags::{MethodFlags, TypeFlags};
 use crate::model::{Availability, FieldId, MethodId, Program, Type, TypeId};
@@ -73,7 +73,7 @@ impl<'a> Receivers<'a> {
     }
 
     pub fn narrow(&self, method: MethodId, calls: &mut [Call]) {
-        let is_open = |call: &Call| call.target == Target::Unknown && !call.is_constrained;
+        let is_open = |call: &Call| call.target == Target::Unknown && call.constraint.is_none();
         if !calls.iter().any(is_open) {
             return;
         }

@@ -11,29 +11,23 @@ impl Program {
     }
 
     pub fn can_name(&self, host: Option<TypeId>, named: &Ref) -> bool {
-        let type_ok = |part: &Type| self.can_name_type(host, part);
+        self.can_use_member(host, named) && named.types().all(|part| self.can_name_type(host, part))
+    }
+
+    /// Leaves aside the types that it names.
+    pub fn can_use_member(&self, host: Option<TypeId>, named: &Ref) -> bool {
         // Without metadata, only a member of the base library is known to be within reach: it has no friends.
         let unresolved_ok = |owner: &Type| owner.name().is_none_or(|name| self.is_in_base_library(name));
         match named {
-            Ref::Method(method) => {
-                let member_ok = match method.definition {
-                    Some(id) => self.can_use(host, self.owner(id), self.method_flags(id).access()),
-                    None => unresolved_ok(&method.owner) && !may_be_protected(&method.name),
-                };
-                member_ok
-                    && type_ok(&method.owner)
-                    && method.arguments.iter().chain(method.signature.types()).all(type_ok)
-            }
-            Ref::Field(field) => {
-                let member_ok = match field.definition {
-                    Some(id) => self.can_use(host, self.field_owner(id), self.field_flags(id).access()),
-                    None => unresolved_ok(&field.owner),
-                };
-                member_ok && type_ok(&field.owner) && type_ok(&field.declared_type)
-            }
-            Ref::Type(named) => type_ok(named),
-            Ref::Signature(signature) => signature.types().all(type_ok),
-            Ref::String(..) => true,
+            Ref::Method(method) => match method.definition {
+                Some(id) => self.can_use(host, self.owner(id), self.method_flags(id).access()),
+                None => unresolved_ok(&method.owner) && !may_be_protected(&method.name),
+            },
+            Ref::Field(field) => match field.definition {
+                Some(id) => self.can_use(host, self.field_owner(id), self.field_flags(id).access()),
+                None => unresolved_ok(&field.owner),
+            },
+            _ => true,
         }
     }
 
@@ -45,7 +39,7 @@ impl Program {
         })
     }
 
-    fn can_see(&self, host: Option<TypeId>, id: TypeId) -> bool {
+    pub fn can_see(&self, host: Option<TypeId>, id: TypeId) -> bool {
         self.self_and_enclosing(id).all(|level| {
             let access = self.type_flags(level).access();
             self.can_use(host, self.enclosing(level).unwrap_or(level), access)

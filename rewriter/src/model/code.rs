@@ -17,10 +17,35 @@ pub(crate) enum Ref {
     Type(Arc<Type>),
     /// An offset in a module's `#US` heap.
     String(ModuleId, u32),
+    /// A string literal that no module holds yet, in UTF-16.
+    Text(Arc<[u16]>),
     Signature(Arc<Signature>),
 }
 
 impl Ref {
+    /// The types that the JIT loads to resolve it.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        let (first, arguments, signature, last): (_, &[Type], Option<&Signature>, _) = match self {
+            Ref::Method(method) => (Some(&method.owner), &method.arguments, Some(&method.signature), None),
+            Ref::Field(field) => (Some(&field.owner), &[], None, Some(&field.declared_type)),
+            Ref::Type(named) => (Some(&**named), &[], None, None),
+            Ref::Signature(signature) => (None, &[], Some(signature), None),
+            Ref::String(..) | Ref::Text(_) => (None, &[], None, None),
+        };
+        first.into_iter().chain(arguments).chain(signature.into_iter().flat_map(Signature::types)).chain(last)
+    }
+
+    /// Whether both name one method or field, with whatever type arguments.
+    pub fn is_same_member(&self, other: &Ref) -> bool {
+        match (self, other) {
+            (Ref::Method(one), Ref::Method(other)) => {
+                one.name == other.name && one.owner.name() == other.owner.name() && one.signature == other.signature
+            }
+            (Ref::Field(one), Ref::Field(other)) => one.name == other.name && one.owner.name() == other.owner.name(),
+            _ => false,
+        }
+    }
+
     pub fn substitute(&self, generics: Generics<'_>) -> Ref {
         match self {
             Ref::Method(method) if method.owner.is_open() || method.arguments.iter().any(Type::is_open) => {
@@ -57,6 +82,10 @@ impl Instr {
 
     pub fn field(&self) -> Option<&Arc<FieldRef>> {
         if let Operand::Ref(Ref::Field(field)) = &self.operand { Some(field) } else { None }
+    }
+
+    pub fn named_type(&self) -> Option<&Type> {
+        if let Operand::Ref(Ref::Type(named)) = &self.operand { Some(named) } else { None }
     }
 
     /// Values popped and pushed. `ret` and `leave` count as popping nothing.
@@ -157,6 +186,18 @@ impl Program {
     /// Says which body an error is about.
     pub fn blame(&self, id: MethodId, error: Error) -> Error {
         error.within(format!("body of {}", self.il_name(id))).in_file(&self.module(id.module).path)
+    }
+
+    /// The UTF-16 of a string literal.
+    pub fn text_of(&self, literal: &Ref) -> Option<Vec<u16>> {
+        match literal {
+            Ref::String(module, offset) => {
+                let entry = self.metadata(*module).heaps.user_string(*offset)?;
+                Some(entry.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit)).collect())
+            }
+            Ref::Text(units) => Some(units.to_vec()),
+            _ => None,
+        }
     }
 
     pub fn raw_body(&self, id: MethodId) -> Result<Option<RawBody<'_>>> {

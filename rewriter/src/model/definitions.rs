@@ -159,21 +159,37 @@ impl Program {
         rows.into_iter().map(parameter).collect()
     }
 
-    /// The simple name of the attribute class in a CustomAttribute row.
-    pub fn attribute_name(&self, module: ModuleId, row: u32) -> &str {
+    /// The namespace and simple name of the attribute class in a CustomAttribute row.
+    fn attribute_class(&self, module: ModuleId, row: u32) -> (&str, &str) {
         let metadata = self.metadata(module);
         let constructor = metadata.token(col::custom_attribute::CONSTRUCTOR, row);
         let class = match constructor.row_in(Table::MethodDef) {
             Some(row) => self.owner(MethodId { module, row }).token(),
             None => metadata.token(col::member_ref::CLASS, constructor.row()),
         };
-        self.spelling(module, class).1
+        self.spelling(module, class)
     }
 
-    /// Whether `owner` has an attribute with this simple name, in whatever namespace.
+    pub fn attribute_name(&self, module: ModuleId, row: u32) -> &str {
+        self.attribute_class(module, row).1
+    }
+
+    fn attribute_rows(&self, module: ModuleId, owner: Token) -> impl Iterator<Item = u32> {
+        self.indexed(module).attributes.get(self.metadata(module), owner.0).iter().copied()
+    }
+
+    pub fn attribute_namespaces(&self, module: ModuleId, owner: Token) -> impl Iterator<Item = &str> {
+        self.attribute_rows(module, owner).map(move |row| self.attribute_class(module, row).0)
+    }
+
+    /// The encoded arguments of each attribute of `owner` with this simple name, in whatever namespace.
+    pub fn attribute_values(&self, module: ModuleId, owner: Token, name: &str) -> impl Iterator<Item = &[u8]> {
+        let rows = self.attribute_rows(module, owner).filter(move |&row| self.attribute_name(module, row) == name);
+        rows.map(move |row| self.metadata(module).blob(col::custom_attribute::VALUE, row))
+    }
+
     pub fn has_attribute(&self, module: ModuleId, owner: Token, name: &str) -> bool {
-        let rows = self.indexed(module).attributes.get(self.metadata(module), owner.0);
-        rows.iter().any(|&row| self.attribute_name(module, row) == name)
+        self.attribute_values(module, owner, name).next().is_some()
     }
 
     /// Everything in a module that has an attribute with this simple name. Cheaper than asking about each owner.

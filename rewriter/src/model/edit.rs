@@ -138,14 +138,7 @@ impl Program {
         Ok(())
     }
 
-    /// Has the method optimised at once, as one that holds `tail.` is.
-    pub fn skip_tiering(&mut self, id: MethodId) {
-        let flags = self.impl_flags(id) | ImplFlags::AGGRESSIVE_OPTIMIZATION;
-        self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
-    }
-
-    pub fn ask_for_inlining(&mut self, id: MethodId) {
-        let flags = self.impl_flags(id) | ImplFlags::AGGRESSIVE_INLINING;
+    pub fn set_impl_flags(&mut self, id: MethodId, flags: ImplFlags) {
         self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
     }
 
@@ -157,11 +150,6 @@ impl Program {
         Ok(())
     }
 
-    pub fn forbid_inlining(&mut self, id: MethodId) {
-        let flags = self.impl_flags(id).difference(ImplFlags::AGGRESSIVE_INLINING) | ImplFlags::NO_INLINING;
-        self.main.module.metadata.set(col::method_def::IMPL_FLAGS, id.row, flags.bits());
-    }
-
     /// Replaces a method's body.
     pub fn set_code(&mut self, id: MethodId, code: &Code) -> Result<()> {
         let body = self.encode(code).map_err(|error| {
@@ -170,13 +158,8 @@ impl Program {
                 Error::new(ErrorKind::CheckFailed, format!("the rewritten code is not valid: {}", error.message())),
             )
         })?;
-        self.set_body(id, body);
-        Ok(())
-    }
-
-    /// Replaces a method's body with one that already holds the main module's tokens.
-    pub fn set_body(&mut self, id: MethodId, body: EncodedBody) {
         self.main.module.edits.insert(id.row, body);
+        Ok(())
     }
 
     fn encode(&mut self, code: &Code) -> Result<EncodedBody> {

@@ -47,17 +47,18 @@ impl Program {
                 let entry = self.metadata(*module).heaps.user_string(*offset).unwrap_or_default().to_vec();
                 self.add_user_string(&entry).map(Token::user_string)
             }
+            Ref::Text(units) => {
+                // II.24.2.4: the last byte says whether any character needs more than simple handling.
+                let is_special = |unit: &u16| matches!(unit, 0x01..=0x08 | 0x0e..=0x1f | 0x27 | 0x2d | 0x7f | 0x100..);
+                let flag = u8::from(units.iter().any(is_special));
+                let entry: Vec<u8> = units.iter().flat_map(|unit| unit.to_le_bytes()).chain([flag]).collect();
+                self.add_user_string(&entry).map(Token::user_string)
+            }
             Ref::Signature(signature) => {
                 let blob = Writer::new(self).method(signature)?;
                 Ok(self.row_with(Table::StandAloneSig, (0, "", &blob)))
             }
         }
-    }
-
-    /// An operand for `ldstr`. The text is printable ASCII without `'` or `-`, which an entry would have to flag.
-    pub fn add_string_literal(&mut self, text: &str) -> Result<Ref> {
-        let entry: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).chain([0]).collect();
-        Ok(Ref::String(ModuleId::MAIN, self.add_user_string(&entry)?))
     }
 
     fn add_user_string(&mut self, entry: &[u8]) -> Result<u32> {

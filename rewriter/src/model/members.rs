@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Generics, ModuleId, Signature, Storage, Type, Types};
+use super::{Generics, ModuleId, Primitive, Signature, Storage, Type, Types};
 use crate::metadata::{Table, Token};
 
 macro_rules! ids {
@@ -63,6 +63,16 @@ impl MethodRef {
             definition: None,
             token: None,
         }
+    }
+
+    /// A static method that is added along with the code that calls it, and is known by its name until then.
+    pub fn planned(name: &str, signature: Signature, arguments: Types) -> Self {
+        let signature = Signature { generic_count: arguments.len() as u32, ..signature };
+        Self { arguments, ..Self::named(Type::VOID, name, signature) }
+    }
+
+    pub fn is_planned(&self) -> bool {
+        matches!(self.owner, Type::Primitive(Primitive::Void))
     }
 
     pub fn generics(&self) -> Generics<'_> {

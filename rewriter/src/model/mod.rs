@@ -4,6 +4,7 @@
 //! copied across assemblies. Tokens are assigned again when code is stored.
 
 mod access;
+mod as_written;
 mod assembly_name;
 mod code;
 mod definitions;
@@ -19,6 +20,7 @@ mod resolve;
 mod signature;
 mod types;
 
+pub(crate) use as_written::AsWritten;
 pub(crate) use code::{Code, Instr, Ref};
 pub(crate) use definitions::GenericParameter;
 pub(crate) use edit::{NewMethod, NewType};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::as_written::AsWritten;
 use crate::error::Result;
 use crate::il::{EncodedBody, Listing, RawBody};
 use crate::metadata::flags::ImplFlags;
@@ -16,6 +17,7 @@ pub(crate) struct Module {
     pub metadata: Metadata,
     /// New bodies by MethodDef row.
     pub edits: BTreeMap<u32, EncodedBody>,
+    pub as_written: AsWritten,
 }
 
 impl Module {
@@ -27,15 +29,18 @@ impl Module {
         Self::parse_with(path, bytes, true)
     }
 
-    /// References are loaded under a lock, so on the calling thread alone.
+    /// References are loaded under a lock, so on the calling thread alone. A woven one reads as it did before.
     pub(super) fn read_reference(path: &Path) -> Result<Self> {
-        Self::parse_with(path, output::read_on_this_thread(path)?, false)
+        let mut module = Self::parse_with(path, output::read_on_this_thread(path)?, false)?;
+        let as_written = AsWritten::read(&module.image).map_err(|error| error.in_file(path))?;
+        module.edits = as_written.restore(&mut module.metadata);
+        Ok(module)
     }
 
     fn parse_with(path: &Path, bytes: Vec<u8>, parallel: bool) -> Result<Self> {
         let image = Image::parse(bytes).map_err(|error| error.in_file(path))?;
         let metadata = Metadata::read_with(image.metadata(), parallel).map_err(|error| error.in_file(path))?;
-        Ok(Self { path: path.to_owned(), image, metadata, edits: BTreeMap::new() })
+        Ok(Self { path: path.to_owned(), image, metadata, edits: BTreeMap::new(), as_written: AsWritten::default() })
     }
 
     /// The simple name of the assembly; empty for a bare module.

@@ -93,10 +93,8 @@ impl Program {
             }
             Ref::Type(named) => self.show_type(named),
             Ref::Signature(signature) => self.show_signature("", signature),
-            Ref::String(module, offset) => {
-                let entry = self.metadata(*module).heaps.user_string(*offset).unwrap_or_default();
-                let units: Vec<u16> = entry.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit)).collect();
-                format!("{:?}", String::from_utf16_lossy(&units))
+            Ref::String(..) | Ref::Text(_) => {
+                format!("{:?}", String::from_utf16_lossy(&self.text_of(named).unwrap_or_default()))
             }
         }
     }

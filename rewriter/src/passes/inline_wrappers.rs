@@ -16,72 +16,55 @@
 //! variable is popped, and loaded again from there. The wrapper's code follows, without its `nop`s, `tail.` and `ret`,
 //! on the source line of the call. The wrapper itself stays as it is.
 //!
-//! The caller's frame waited for the final callee before, and the wrapper's was gone by then, so the number of frames
-//! is the same without the prefix. What remains to protect: the replaced call is on no tail cycle; the caller's frame,
-//! which may grow, does not wait during a resolved recursion; and no new slot could hold the start of a walk,
-//! unless the caller is optimised at once. Nothing is inlined where `analysis::jumps` forbids.
 //! A `callvirt` keeps its null check because the wrapper must start by loading a field of `this`.
 
-use std::collections::BTreeSet;
-
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
 use crate::analysis::calls::{Call, Target};
-use crate::analysis::copying::{check_copyable, runs_initializer};
 use crate::analysis::flow::{Flow, Variable};
 use crate::analysis::graph::CallGraph;
-use crate::analysis::jumps::compiled_with_jumps;
-use crate::analysis::walks::may_be_walked;
 use crate::error::Result;
+use crate::findings::{Finding, Site};
 use crate::il::{Op, RawBody, Splice};
 use crate::metadata::flags::MethodFlags;
 use crate::model::{Code, Instr, MethodId, Program, Type};
-use crate::{Pass, Reason, TailPolicy};
+use crate::rules::{Book, Edit, Source};
+use crate::{Pass, Reason};
 
 const MAX_WRAPPER_BYTES: usize = 32;
 /// The most calls replaced in one method: the JIT stops optimising a method with too many locals.
 const MAX_SITES: usize = 16;
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    let graph = context.graph()?;
-    let wrappers = find_wrappers(context, &graph)?;
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    let graph = book.graph()?;
+    let wrappers = find_wrappers(book, &graph)?;
     if wrappers.is_empty() {
         return Ok(());
     }
-    graph.prepare(context.program);
-    let with_jumps = compiled_with_jumps(context.program, &graph);
-    let judge = Judge { context, graph: &graph, wrappers: &wrappers, with_jumps };
+    let judge = Judge { book, graph: &graph, wrappers: &wrappers };
     let methods = graph.callers(|call| judge.wrapper_of(call).is_some());
     let plans: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
 
-    let mut has_inlined = false;
+    let mut edits = Vec::new();
     for (method, plan) in methods.into_iter().zip(plans) {
         let Plan { declined, accepted } = plan?;
-        declined.into_iter().for_each(|finding| context.keep(Pass::StripTail, finding));
+        declined.into_iter().for_each(|finding| book.keep(Pass::StripTail, finding));
         let Some((mut code, inlinings)) = accepted else { continue };
-        let (mut splice, mut origins) = (Splice::new(), BTreeSet::new());
+        let (mut splice, mut merged, mut findings) = (Splice::new(), Vec::new(), Vec::new());
         for inlining in inlinings {
-            let site = Site::Instruction(method, code.instructions[inlining.at].origin);
-            let finding = Finding::new(Reason::WrapperInlined, site).with([Site::Method(inlining.wrapper)]);
-            if context.begin_edit([(Pass::StripTail, finding)]) {
-                origins.insert(inlining.wrapper);
-                splice.replace(inlining.at, inlining.write(&mut code));
-            }
+            let call = &code.instructions[inlining.at];
+            let site = Site::Instruction(method, call.origin);
+            findings.push(Finding::new(Reason::WrapperInlined, site).with([Site::Method(inlining.wrapper)]));
+            merged.extend(call.method().and_then(|callee| Source::called(callee)));
+            splice.replace(inlining.at, inlining.write(&mut code));
         }
-        if !splice.is_empty() {
-            splice.apply(&mut code);
-            has_inlined = true;
-            let origins: Vec<_> = [method].into_iter().chain(origins).collect();
-            context.set_code(Pass::StripTail, method, &code, &origins)?;
-        }
+        splice.apply(&mut code);
+        let mut edit = Edit::of_method(Pass::StripTail, method, code, findings);
+        edit.bodies[0].merged = merged;
+        edits.push(edit);
     }
-    if has_inlined {
-        context.rely_on(graph.modules_read());
-    }
-    Ok(())
+    book.propose(edits)
 }
 
 struct Wrapper {
@@ -91,19 +74,11 @@ struct Wrapper {
     objection: Option<Reason>,
 }
 
-fn find_wrappers(context: &Context<'_>, graph: &CallGraph) -> Result<FxHashMap<MethodId, Wrapper>> {
-    let program = &*context.program;
+fn find_wrappers(book: &Book<'_>, graph: &CallGraph) -> Result<FxHashMap<MethodId, Wrapper>> {
+    let program = book.program();
     let examine = |id: MethodId| {
         let Some(mut code) = program.code(id)?.filter(is_wrapper) else { return Ok(None) };
-        let objection = if context.is_opted_out(id) {
-            Some(Reason::OptedOut)
-        } else if runs_initializer(program, id) {
-            Some(Reason::RunsTypeInitializer)
-        } else if calls_base_method(program, &code) {
-            Some(Reason::OutOfReach)
-        } else {
-            check_copyable(program, id, &code).err()
-        };
+        let objection = calls_base_method(program, &code).then_some(Reason::OutOfReach);
         code.instructions.retain(|instruction| !matches!(instruction.op, Op::Nop | Op::Tail | Op::Ret));
         code.instructions.iter_mut().for_each(|instruction| instruction.origin = None);
         Ok(Some((id, Wrapper { code, objection })))
@@ -176,10 +151,9 @@ struct Plan {
 }
 
 struct Judge<'a> {
-    context: &'a Context<'a>,
+    book: &'a Book<'a>,
     graph: &'a CallGraph,
     wrappers: &'a FxHashMap<MethodId, Wrapper>,
-    with_jumps: FxHashSet<MethodId>,
 }
 
 impl Judge<'_> {
@@ -189,15 +163,13 @@ impl Judge<'_> {
     }
 
     fn method(&self, method: MethodId) -> Result<Plan> {
-        let program = &*self.context.program;
+        let program = self.book.program();
         let calls = self.graph.calls(method);
-        let is_optimised_at_once = self.graph.is_optimised_at_once(program, method);
-        let objection = self.objection(method);
-        let listing = if self.context.options.list_decisions { program.listing(method)? } else { None };
+        let listing = if self.book.options.list_decisions { program.listing(method)? } else { None };
         let (mut declined, mut inlinings, mut resolved) = (Vec::new(), Vec::new(), None);
         for (call, (id, wrapper)) in calls.iter().filter_map(|call| Some((call, self.wrapper_of(call)?))) {
             let at = call.at as usize;
-            let mut reason = (objection.or(wrapper.objection))
+            let mut reason = (wrapper.objection)
                 .or_else(|| self.graph.is_on_tail_cycle(program, method, call).then_some(Reason::OnTailCycle))
                 .or((inlinings.len() == MAX_SITES).then_some(Reason::OverBudget));
             if reason.is_none() {
@@ -205,7 +177,7 @@ impl Judge<'_> {
                     resolved = program.code(method)?.and_then(|code| Some((Flow::of_code(&code).ok()?, code)));
                 }
                 let Some((flow, code)) = &resolved else { continue };
-                let caller = Caller { program, method, code, flow, is_optimised_at_once };
+                let caller = Caller { code, flow };
                 reason = caller.inlining(at, id, wrapper).map(|inlining| inlinings.push(inlining)).err();
             }
             let site = Site::Instruction(method, listing.as_ref().and_then(|listing| listing.instructions[at].origin));
@@ -213,29 +185,11 @@ impl Judge<'_> {
         }
         Ok(Plan { declined, accepted: resolved.filter(|_| !inlinings.is_empty()).map(|(_, code)| (code, inlinings)) })
     }
-
-    /// Why nothing may be inlined into the method.
-    fn objection(&self, method: MethodId) -> Option<Reason> {
-        let is_strict = self.context.options.tail_policy == TailPolicy::Strict;
-        if self.context.is_opted_out(method) {
-            Some(Reason::OptedOut)
-        } else if self.graph.waits_in_recursion(method) {
-            Some(Reason::Recursive)
-        } else if self.with_jumps.contains(&method) {
-            Some(Reason::MayBreakJump)
-        } else {
-            (is_strict && self.graph.reaches_unknown(self.context.program, method)).then_some(Reason::StrictPolicy)
-        }
-    }
 }
 
 struct Caller<'a> {
-    program: &'a Program,
-    method: MethodId,
     code: &'a Code,
     flow: &'a Flow,
-    /// Its slots let go of a value after its last use.
-    is_optimised_at_once: bool,
 }
 
 impl Caller<'_> {
@@ -251,18 +205,12 @@ impl Caller<'_> {
         {
             return Err(Reason::UnsupportedShape);
         }
-        if !self.program.can_host(Some(self.program.owner(self.method)), &body) {
-            return Err(Reason::OutOfReach);
-        }
         let bind = |(index, parameter): (usize, Type)| {
             let is_reference = parameter.is_reference() != Some(false);
             let load = self.unchanged_variable(at, index).filter(|_| is_reference);
             load.map_or(Binding::NewLocal(parameter), Binding::Reload)
         };
         let bindings: Vec<_> = parameters.into_iter().enumerate().map(bind).collect();
-        if !self.is_optimised_at_once && self.holds_new_reference(&bindings, &body) {
-            return Err(Reason::WalksArgument);
-        }
         Ok(Inlining { at, wrapper: id, bindings, body: body.listing.instructions })
     }
 
@@ -276,17 +224,5 @@ impl Caller<'_> {
         let is_unchanged =
             self.flow.is_never_assigned(variable) || !(is_stored_between || self.flow.is_address_taken(variable));
         is_unchanged.then(|| load.clone())
-    }
-
-    /// An unoptimised frame keeps its locals, and also what each call on the way to the last one gave.
-    fn holds_new_reference(&self, bindings: &[Binding], body: &Code) -> bool {
-        let is_stored =
-            |binding: &Binding| matches!(binding, Binding::NewLocal(held) if may_be_walked(self.program, held));
-        let is_made = |instruction: &Instr| match (instruction.op, instruction.method()) {
-            (Op::Newobj, Some(constructor)) => may_be_walked(self.program, &constructor.owner),
-            (_, Some(callee)) => may_be_walked(self.program, &callee.instantiated().result),
-            (op, None) => matches!(op, Op::Dup | Op::Box | Op::Newarr),
-        };
-        bindings.iter().any(is_stored) || body.instructions.iter().rev().skip(1).any(is_made)
     }
 }

@@ -18,11 +18,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
 use crate::error::Result;
-use crate::il::{self, EncodedBody, Instruction, Label, Listing, Op, Origin, Splice};
-use crate::model::{MethodId, ModuleId, Program};
+use crate::findings::{Finding, Site};
+use crate::il::{Label, Op, Splice};
+use crate::model::{Instr, MethodId, ModuleId, Program};
+use crate::rules::{Book, Edit};
 use crate::{Pass, Reason};
 
 /// Less than this is no larger as machine code than the branch.
@@ -32,51 +32,28 @@ const RET: u8 = 0x2a;
 /// A sequence that is also found further on.
 struct Repeat {
     range: Range<usize>,
-    origin: Option<Origin>,
     shared: usize,
 }
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    let methods: Vec<MethodId> = context.program.all_methods(ModuleId::MAIN).collect();
-    let search =
-        |&method: &MethodId| Some(repeats_in(context.program, method).transpose()?.map(|found| (method, found)));
-    let found: Vec<Result<_>> = methods.par_iter().filter_map(search).collect();
-
-    let mut edits = Vec::new();
-    for found in found {
-        let (method, (listing, mut repeats)) = found?;
-        repeats.retain(|repeat| {
-            let site = Site::Instruction(method, repeat.origin);
-            if context.is_opted_out(method) {
-                context.keep(Pass::MergeReturns, Finding::new(Reason::OptedOut, site));
-                return false;
-            }
-            let shared = Site::Instruction(method, listing.instructions[repeat.shared].origin);
-            context.begin_edit([(Pass::MergeReturns, Finding::new(Reason::SharedReturn, site).with([shared]))])
-        });
-        edits.extend((!repeats.is_empty()).then_some((method, listing, repeats)));
-    }
-    let merge =
-        |(method, listing, repeats): (_, _, Vec<_>)| (method, merged(context.program, method, listing, &repeats));
-    for (method, body) in edits.into_par_iter().map(merge).collect::<Vec<_>>() {
-        body?.into_iter().for_each(|body| context.set_body(Pass::MergeReturns, method, body));
-    }
-    Ok(())
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    let methods: Vec<MethodId> = book.program().all_methods(ModuleId::MAIN).collect();
+    let edits = methods.par_iter().filter_map(|&method| merged(book.program(), method).transpose());
+    book.propose(edits.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?)
 }
 
-fn merged(
-    program: &Program,
-    method: MethodId,
-    mut listing: Listing,
-    repeats: &[Repeat],
-) -> Result<Option<EncodedBody>> {
-    let mut splice = Splice::new();
-    for Repeat { range, shared, .. } in repeats {
-        splice.replace(range.start, [Instruction::branch(Op::Br, *shared as Label)]);
-        range.clone().skip(1).for_each(|at| splice.remove(at));
+fn merged(program: &Program, method: MethodId) -> Result<Option<Edit>> {
+    let repeats = repeats_in(program, method)?;
+    let Some(mut code) = (if repeats.is_empty() { None } else { program.code(method)? }) else { return Ok(None) };
+    let (mut splice, mut findings) = (Splice::new(), Vec::new());
+    for Repeat { range, shared } in repeats {
+        let [site, shared_site] =
+            [range.start, shared].map(|at| Site::Instruction(method, code.instructions[at].origin));
+        findings.push(Finding::new(Reason::SharedReturn, site).with([shared_site]));
+        splice.replace(range.start, [Instr::branch(Op::Br, shared as Label)]);
+        range.skip(1).for_each(|at| splice.remove(at));
     }
-    splice.apply(&mut listing);
-    Ok(program.raw_body(method)?.map(|body| il::encode(&listing, body.max_stack, body.locals, body.init_locals)))
+    splice.apply(&mut code);
+    Ok(Some(Edit::of_method(Pass::MergeReturns, method, code, findings)))
 }
 
 /// Whether the same bytes come before two that could be `ret`. This spares decoding nearly every method.
@@ -86,11 +63,11 @@ fn may_repeat(code: &[u8]) -> bool {
     endings.windows(2).any(|pair| pair[0] == pair[1])
 }
 
-fn repeats_in(program: &Program, method: MethodId) -> Result<Option<(Listing, Vec<Repeat>)>> {
+fn repeats_in(program: &Program, method: MethodId) -> Result<Vec<Repeat>> {
     if !program.raw_body(method)?.is_some_and(|body| may_repeat(body.code)) {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let Some(listing) = program.listing(method)? else { return Ok(None) };
+    let Some(listing) = program.listing(method)? else { return Ok(Vec::new()) };
     let (labelled, results) = (listing.labelled(), usize::from(program.signature(method)?.returns_value()));
     // A trie of the endings seen so far, read backwards: an instruction and the place of what follows give its place.
     let mut seen = FxHashMap::default();
@@ -109,12 +86,11 @@ fn repeats_in(program: &Program, method: MethodId) -> Result<Option<(Listing, Ve
             following = *seen.entry((following, instruction.op, &instruction.operand)).or_insert(at);
             let starts_statement = |at: usize| depth == 0 && (at == 0 || !listing.instructions[at - 1].op.is_prefix());
             if following != at && length >= MIN_SHARED && starts_statement(at) && starts_statement(following) {
-                longest = Some(Repeat { range: at..end + 1, origin: instruction.origin, shared: following });
+                longest = Some(Repeat { range: at..end + 1, shared: following });
             }
         }
         repeats.extend(longest);
     }
     repeats.reverse();
-    drop(seen);
-    Ok((!repeats.is_empty()).then_some((listing, repeats)))
+    Ok(repeats)
 }

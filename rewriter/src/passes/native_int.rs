@@ -18,16 +18,15 @@
 //! instructions do, whatever the size of a pointer. A call that still has its `tail.` stays, since the prefix also
 //! decides how its method is compiled.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
 use crate::analysis::calls::{Call, Target};
 use crate::error::Result;
-use crate::il::{self, Instruction, Listing, Op, Operand, Splice};
+use crate::findings::{Finding, Site};
+use crate::il::{Op, Splice};
 use crate::metadata::{Table, Token, col};
-use crate::model::{MethodId, MethodRef, ModuleId, Primitive, Program, Type};
+use crate::model::{Code, Instr, MethodRef, ModuleId, Primitive, Program, Ref, Type};
+use crate::rules::{Book, Edit};
 use crate::{Pass, Reason};
 
 /// What a method of `IntPtr` or `UIntPtr` does.
@@ -37,88 +36,72 @@ enum Meaning {
     Constructor(Op),
     /// Converts the value that `this` points to.
     Getter(Op),
-    /// With the token of the type.
-    Size(Token),
+    Size(Primitive),
 }
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    let meanings = meanings(context.program);
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    let meanings = meanings(book.program());
     if meanings.is_empty() {
         return Ok(());
     }
-    let graph = context.graph()?;
+    let graph = book.graph()?;
     let meaning_of =
         |call: &Call| (call.target == Target::ChainEnd).then(|| meanings.get(&call.token).copied()).flatten();
     let methods = graph.callers(|call| meaning_of(call).is_some());
-    let listings: Vec<_> = methods.par_iter().map(|&method| context.program.listing(method)).collect();
-
-    for (method, listing) in methods.into_iter().zip(listings) {
-        let (Some(mut listing), Some(body)) = (listing?, context.program.raw_body(method)?) else { continue };
-        let (max_stack, locals, init_locals) = (body.max_stack, body.locals, body.init_locals);
-        let variables = Variables::of(context.program, method, locals)?;
-        let (mut splice, labelled) = (Splice::new(), listing.labelled());
+    let mut edits = Vec::new();
+    for method in methods {
+        let Some(mut code) = book.program().code(method)? else { continue };
+        let arguments = book.program().method(method)?.argument_types();
+        let (mut splice, labelled, mut findings) = (Splice::new(), code.labelled(), Vec::new());
         for (call, meaning) in graph.calls(method).iter().filter_map(|call| Some((call, meaning_of(call)?))) {
-            let (at, start) = (call.at as usize, listing.start_of_prefixes(call.at as usize));
-            let finding = |reason| Finding::new(reason, Site::Instruction(method, listing.instructions[start].origin));
-            if context.is_opted_out(method) {
-                context.keep(Pass::NativeInt, finding(Reason::OptedOut));
-            } else if start != at || !matches!(call.op, Op::Call | Op::Newobj) {
-                context.keep(Pass::NativeInt, finding(Reason::UnsupportedShape));
-            } else if context.begin_edit([(Pass::NativeInt, finding(Reason::PlainConversion))]) {
-                let load = at.checked_sub(1).filter(|_| !labelled[at]).and_then(|this| variables.load(&listing, this));
-                replace(&mut splice, call, meaning, load);
+            let (at, start) = (call.at as usize, code.start_of_prefixes(call.at as usize));
+            let finding = |reason| Finding::new(reason, Site::Instruction(method, code.instructions[start].origin));
+            if start != at || !matches!(call.op, Op::Call | Op::Newobj) {
+                book.keep(Pass::NativeInt, finding(Reason::UnsupportedShape));
+                continue;
             }
+            findings.push(finding(Reason::PlainConversion));
+            let load = at.checked_sub(1).filter(|_| !labelled[at]).and_then(|this| load_of(&code, &arguments, this));
+            replace(&mut splice, call, meaning, load);
         }
         if !splice.is_empty() {
-            splice.apply(&mut listing);
-            context.set_body(Pass::NativeInt, method, il::encode(&listing, max_stack, locals, init_locals));
+            splice.apply(&mut code);
+            edits.push(Edit::of_method(Pass::NativeInt, method, code, findings));
         }
     }
-    Ok(())
+    book.propose(edits)
 }
 
 /// `load` gives the value of the variable whose address is pushed directly before the call.
-fn replace(splice: &mut Splice<Token>, call: &Call, meaning: Meaning, load: Option<Instruction<Token>>) {
+fn replace(splice: &mut Splice<Ref>, call: &Call, meaning: Meaning, load: Option<Instr>) {
     let at = call.at as usize;
     match (meaning, load) {
-        (Meaning::Size(of), _) => splice.replace(at, [Instruction::new(Op::Sizeof, Operand::Ref(of))]),
+        (Meaning::Size(of), _) => splice.replace(at, [Instr::on_type(Op::Sizeof, Type::Primitive(of))]),
         (Meaning::Constructor(conversion), _) if call.op == Op::Call => {
-            splice.replace(at, [conversion, Op::StindI].map(Instruction::plain));
+            splice.replace(at, [conversion, Op::StindI].map(Instr::plain));
         }
         (Meaning::Operator(conversion) | Meaning::Constructor(conversion), _) => {
-            splice.replace(at, [Instruction::plain(conversion)]);
+            splice.replace(at, [Instr::plain(conversion)]);
         }
         (Meaning::Getter(conversion), Some(load)) => {
             splice.replace(at - 1, [load]);
-            splice.replace(at, [Instruction::plain(conversion)]);
+            splice.replace(at, [Instr::plain(conversion)]);
         }
-        (Meaning::Getter(conversion), None) => splice.replace(at, [Op::LdindI, conversion].map(Instruction::plain)),
+        (Meaning::Getter(conversion), None) => splice.replace(at, [Op::LdindI, conversion].map(Instr::plain)),
     }
 }
 
-struct Variables {
-    arguments: Vec<Type>,
-    locals: Vec<Type>,
-}
-
-impl Variables {
-    fn of(program: &Program, method: MethodId, locals: Token) -> Result<Self> {
-        let locals = program.resolve_locals(method.module, locals).map_err(|error| program.blame(method, error))?;
-        Ok(Self { arguments: program.method(method)?.argument_types(), locals })
-    }
-
-    /// The load of the native integer whose address the instruction at `at` takes.
-    fn load(&self, listing: &Listing, at: usize) -> Option<Instruction<Token>> {
-        let address = &listing.instructions[at];
-        let (load, types) = match address.op {
-            Op::Ldloca => (Op::Ldloc, &self.locals),
-            Op::Ldarga => (Op::Ldarg, &self.arguments),
-            _ => return None,
-        };
-        let index = address.variable()?;
-        matches!(types.get(usize::from(index))?, Type::Primitive(Primitive::IntPtr | Primitive::UIntPtr))
-            .then(|| Instruction::on_variable(load, index))
-    }
+/// The load of the native integer whose address the instruction at `at` takes.
+fn load_of(code: &Code, arguments: &[Type], at: usize) -> Option<Instr> {
+    let address = &code.instructions[at];
+    let (load, types) = match address.op {
+        Op::Ldloca => (Op::Ldloc, &*code.locals),
+        Op::Ldarga => (Op::Ldarg, arguments),
+        _ => return None,
+    };
+    let index = address.variable()?;
+    matches!(types.get(usize::from(index))?, Type::Primitive(Primitive::IntPtr | Primitive::UIntPtr))
+        .then(|| Instr::on_variable(load, index))
 }
 
 /// By MemberRef.
@@ -129,16 +112,14 @@ fn meanings(program: &Program) -> FxHashMap<Token, Meaning> {
         if !metadata.string(col::type_ref::NAME, class.row_in(Table::TypeRef)?).ends_with("IntPtr") {
             return None;
         }
-        Some((token, meaning(program.resolve_method(ModuleId::MAIN, token).ok()?, class)?))
+        Some((token, meaning(program.resolve_method(ModuleId::MAIN, token).ok()?)?))
     };
     metadata.rows(Table::MemberRef).filter_map(of_row).collect()
 }
 
-fn meaning(method: &MethodRef, class: Token) -> Option<Meaning> {
+fn meaning(method: &MethodRef) -> Option<Meaning> {
     let (own, signature) = (&method.owner, &method.signature);
-    if !matches!(own, Type::Primitive(Primitive::IntPtr | Primitive::UIntPtr)) {
-        return None;
-    }
+    let &Type::Primitive(class @ (Primitive::IntPtr | Primitive::UIntPtr)) = own else { return None };
     match (&*method.name, signature.has_this, signature.parameters.as_slice()) {
         ("get_Size", false, []) if signature.result == Type::INT32 => Some(Meaning::Size(class)),
         ("op_Explicit", false, [from]) => conversion(from, &signature.result).map(Meaning::Operator),

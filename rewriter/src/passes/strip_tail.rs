@@ -5,139 +5,144 @@
 //! ret                =>  ret
 //! ```
 //!
-//! A prefix goes when its call is on no cycle of tail edges, its method is on no resolved recursion, and the callee's
-//! tail chain walks none of its arguments. A method keeps all its prefixes if it must stay optimised at once: it has an
-//! unprefixed call on a tail cycle, or waits for a walk. So does one that the JIT might inline beside such an
-//! unprefixed call. The strict policy adds that nothing the method calls can run unknown code. `analysis::dispatch` and
-//! `analysis::receivers` say which virtual calls count as resolved.
-//!
-//! One prefix may go from a recursive method: that of a call which leaves the recursion, and which would use the helper
-//! only because captures became its arguments. It adds no frame to a level, and the method stays optimised at once.
+//! The pass offers every prefix that is on no cycle of tail calls, and the rule book says whether the frame may wait.
+//! An edit pays if the call would have used the runtime's helper, or if its method may now be profiled or inlined.
 //!
 //! The call stays directly before its `ret`, so the JIT can still make it a jump.
 
-use std::cell::LazyCell;
-
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
 use crate::analysis::calls::{Call, Target};
+use crate::analysis::conventions::CallShape;
 use crate::analysis::graph::CallGraph;
-use crate::analysis::jumps::compiled_with_jumps;
-use crate::analysis::walks::Walks;
 use crate::error::Result;
-use crate::il::{self, EncodedBody, Op, Splice};
-use crate::model::{MethodId, Program};
-use crate::{Pass, Reason, TailPolicy};
+use crate::findings::{Finding, Site};
+use crate::il::{Op, Splice};
+use crate::model::{Code, MethodId, ModuleId};
+use crate::rules::{Book, Edit, Judge, Ruling};
+use crate::{Pass, Reason};
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    strip(context)?;
-    super::inline_wrappers::run(context)
+/// The most calls of one method that are offered one by one, after they were refused together.
+const MAX_SINGLE_OFFERS: usize = 8;
+
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    strip(book)?;
+    super::inline_wrappers::run(book)
 }
 
-fn strip(context: &mut Context<'_>) -> Result<()> {
-    let graph = context.graph()?;
-    graph.prepare(context.program);
-    let with_jumps = compiled_with_jumps(context.program, &graph);
-    let judge = Judge { context, graph: &graph, with_jumps, walks: Walks::new(context.program, &graph) };
+fn strip(book: &mut Book<'_>) -> Result<()> {
+    let graph = book.graph()?;
+    let planner = Planner { book, graph: &graph, judge: book.judge(&graph) };
     let methods = graph.callers(|call| call.is_prefixed);
-    let verdicts: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
-
-    let edits = context.begin_edits_at(Pass::StripTail, methods.into_iter().zip(verdicts))?;
-    if !edits.is_empty() {
-        context.rely_on(graph.modules_read());
-    }
-    let bodies: Vec<_> =
-        edits.par_iter().map(|(method, calls)| without_prefixes(context.program, *method, calls)).collect();
-    for ((method, stripped), body) in edits.into_iter().zip(bodies) {
-        if graph.is_recursive(method)
-            && graph.calls(method).iter().filter(|call| call.is_prefixed).count() == stripped.len()
-        {
-            context.program.skip_tiering(method);
-        }
-        body?.into_iter().for_each(|body| context.set_body(Pass::StripTail, method, body));
+    let plans: Vec<_> = methods.par_iter().map(|&method| planner.plan(method)).collect();
+    drop(planner);
+    for plan in plans {
+        let (kept, ruling) = plan?;
+        kept.into_iter().for_each(|finding| book.keep(Pass::StripTail, finding));
+        ruling.map(|ruling| book.enact(ruling)).transpose()?;
     }
     Ok(())
 }
 
-fn without_prefixes(program: &Program, method: MethodId, calls: &[usize]) -> Result<Option<EncodedBody>> {
-    let (Some(body), Some(mut listing)) = (program.raw_body(method)?, program.listing(method)?) else {
-        return Ok(None);
-    };
-    let mut splice = Splice::new();
-    calls.iter().filter_map(|&at| listing.prefix(at, Op::Tail)).for_each(|prefix| splice.remove(prefix));
-    splice.apply(&mut listing);
-    Ok(Some(il::encode(&listing, body.max_stack, body.locals, body.init_locals)))
-}
-
-struct Judge<'a> {
-    context: &'a Context<'a>,
+struct Planner<'a> {
+    book: &'a Book<'a>,
     graph: &'a CallGraph,
-    with_jumps: FxHashSet<MethodId>,
-    walks: Walks<'a>,
+    judge: Judge<'a>,
 }
 
-impl Judge<'_> {
-    /// A finding for each prefixed call, with the call's position.
-    fn method(&self, method: MethodId) -> Result<Vec<(usize, Finding)>> {
-        let program = &*self.context.program;
-        let calls = self.graph.calls(method);
-        let unprefixed_cycle =
-            calls.iter().find(|call| !call.is_prefixed && self.graph.is_on_tail_cycle(program, method, call));
-        let listing = if self.context.options.list_decisions { program.listing(method)? } else { None };
-        let waits_for_walk = LazyCell::new(|| self.walks.waits_for_walk(method));
-        let judge = |call: &Call| {
-            let at = call.at as usize;
-            let reason = match self.reason(method, call, unprefixed_cycle.is_some()) {
-                Reason::TailChainEnds if *waits_for_walk => Reason::WaitsForWalk,
-                reason => reason,
+/// A prefixed call, and what becomes of it.
+struct Offer<'a> {
+    call: &'a Call,
+    site: Site,
+    reason: Reason,
+}
+
+impl Planner<'_> {
+    fn plan(&self, method: MethodId) -> Result<(Vec<Finding>, Option<Ruling>)> {
+        let program = self.book.program();
+        let listing = if self.book.options.list_decisions { program.listing(method)? } else { None };
+        let site_at = |at: u32| {
+            let start = listing.as_ref().map(|listing| &listing.instructions[listing.start_of_prefixes(at as usize)]);
+            start.map_or(Site::Method(method), |start| Site::Instruction(method, start.origin))
+        };
+        let is_opted_out = self.judge.is_opted_out(method);
+        let mut offers = Vec::new();
+        for call in self.graph.calls(method).iter().filter(|call| call.is_prefixed) {
+            let reason = if is_opted_out {
+                Reason::OptedOut
+            } else if self.graph.is_on_tail_cycle(program, method, call) {
+                Reason::OnTailCycle
+            } else {
+                Reason::TailChainEnds
             };
-            let Some(listing) = &listing else { return (at, Finding::new(reason, Site::Method(method))) };
-            let site = Site::Instruction(method, listing.instructions[listing.start_of_prefixes(at)].origin);
-            (at, self.explain(Finding::new(reason, site), method, call, unprefixed_cycle))
-        };
-        Ok(calls.iter().filter(|call| call.is_prefixed).map(judge).collect())
-    }
-
-    fn reason(&self, method: MethodId, call: &Call, has_unprefixed_cycle: bool) -> Reason {
-        let (program, graph) = (&*self.context.program, self.graph);
-        let unless_unseen = |reason| match call.target {
-            Target::Missing => Reason::DependencyMissing,
-            Target::NotTrusted => Reason::DependencyNotTrusted,
-            _ => reason,
-        };
-        if self.context.is_opted_out(method) {
-            Reason::OptedOut
-        } else if graph.is_on_tail_cycle(program, method, call) {
-            unless_unseen(Reason::OnTailCycle)
-        } else if has_unprefixed_cycle {
-            Reason::UnprefixedCycle
-        } else if graph.is_recursive(method) && !self.is_widened_exit(method, call) {
-            Reason::Recursive
-        } else if self.walks.walks_argument(method, call) {
-            unless_unseen(Reason::WalksArgument)
-        } else if self.with_jumps.contains(&method) {
-            Reason::MayBreakJump
-        } else if self.context.options.tail_policy == TailPolicy::Strict && graph.reaches_unknown(program, method) {
-            unless_unseen(Reason::MayReenter)
-        } else {
-            Reason::TailChainEnds
+            offers.push(Offer { call, site: site_at(call.at), reason });
         }
+        let ruling = self.settle(method, &mut offers)?;
+        let kept = offers.iter().filter(|offer| !offer.reason.is_change());
+        Ok((kept.map(|offer| self.explain(method, offer)).collect(), ruling))
     }
 
-    fn is_widened_exit(&self, method: MethodId, call: &Call) -> bool {
-        let Target::Method(callee) = call.target else { return false };
-        self.context.widened_calls.contains(&(method, callee)) && !self.graph.share_recursion(method, callee)
+    /// Offers all the prefixes together, and failing that those whose calls use the helper.
+    fn settle(&self, method: MethodId, offers: &mut [Offer<'_>]) -> Result<Option<Ruling>> {
+        let is_open = |offer: &&Offer<'_>| offer.reason.is_change();
+        let is_slow = |offer: &Offer<'_>| offer.reason.is_change() && self.uses_helper(method, offer.call);
+        let (all_are_open, any_is_slow) = (offers.iter().all(|offer| is_open(&offer)), offers.iter().any(is_slow));
+        let code = if all_are_open || any_is_slow { self.book.program().code(method)? } else { None };
+        let mut for_jumps = Reason::AlreadyAJump;
+        if let Some(code) = code.as_ref().filter(|_| all_are_open) {
+            match self.rule_on(method, code, offers.iter()) {
+                Ok(approved) => match approved.pinned_because.filter(|_| !approved.may_be_inlined() && !any_is_slow) {
+                    Some(reason) => for_jumps = reason,
+                    None => return Ok(Some(Ok(approved))),
+                },
+                Err(refusal) => for_jumps = refusal.reason,
+            }
+        }
+        let (is_only_one, mut tries) = (offers.len() == 1, 0..MAX_SINGLE_OFFERS);
+        for offer in offers.iter_mut().filter(|offer| offer.reason.is_change()) {
+            offer.reason = match &code {
+                Some(code) if !is_only_one && is_slow(offer) && tries.next().is_some() => {
+                    self.rule_on(method, code, [&*offer].into_iter()).err().map_or(offer.reason, |it| it.reason)
+                }
+                _ => for_jumps,
+            };
+        }
+        let code = code.filter(|_| offers.iter().any(|offer| is_open(&offer)));
+        Ok(code.map(|code| self.rule_on(method, &code, offers.iter().filter(is_open))))
     }
 
-    fn explain(&self, mut finding: Finding, method: MethodId, call: &Call, unprefixed_cycle: Option<&Call>) -> Finding {
-        let (program, graph) = (&*self.context.program, self.graph);
+    fn rule_on<'o>(&self, method: MethodId, code: &Code, offers: impl Iterator<Item = &'o Offer<'o>>) -> Ruling {
+        let (mut code, mut splice, mut findings) = (code.clone(), Splice::new(), Vec::new());
+        for offer in offers {
+            code.prefix(offer.call.at as usize, Op::Tail).into_iter().for_each(|prefix| splice.remove(prefix));
+            findings.push(self.explain(method, offer));
+        }
+        splice.apply(&mut code);
+        self.judge.rule_on(Edit::of_method(Pass::StripTail, method, code, findings))
+    }
+
+    /// On some target. A struct of unknown size most likely does.
+    fn uses_helper(&self, method: MethodId, call: &Call) -> bool {
+        let program = self.book.program();
+        let caller = program.self_reference(method).ok().and_then(|caller| CallShape::of(program, &caller));
+        let callee = program.resolve_method(ModuleId::MAIN, call.token).ok().and_then(|it| CallShape::of(program, it));
+        let conventions = self.book.conventions();
+        caller.zip(callee).is_none_or(|(caller, callee)| conventions.iter().any(|it| it.uses_helper(&caller, &callee)))
+    }
+
+    fn explain(&self, method: MethodId, Offer { call, site, reason }: &Offer<'_>) -> Finding {
+        let (program, graph) = (self.book.program(), self.graph);
+        let mut finding = Finding::new(*reason, site.clone());
+        if !self.book.options.list_decisions {
+            return finding;
+        }
+        let is_unprefixed_lap = |call: &&Call| !call.is_prefixed && graph.is_on_tail_cycle(program, method, call);
         let cycle_of = |call| graph.tail_cycle(program, method, call);
-        let cycle = match finding.reason {
+        let cycle = match reason {
             Reason::OnTailCycle => cycle_of(call),
-            Reason::UnprefixedCycle => unprefixed_cycle.map(cycle_of).unwrap_or_default(),
+            Reason::UnprefixedCycle => {
+                graph.calls(method).iter().find(is_unprefixed_lap).map(cycle_of).unwrap_or_default()
+            }
             Reason::Recursive => graph.recursion(method).into_iter().map(Some).collect(),
             _ => Vec::new(),
         };
@@ -148,19 +153,16 @@ impl Judge<'_> {
         let is_unseen = |(_, call): &(MethodId, &Call)| {
             call.is_tail_edge && matches!(call.target, Target::Missing | Target::NotTrusted)
         };
+        let is_for_want_of_code =
+            matches!(reason, Reason::OnTailCycle | Reason::MayRecur | Reason::MayReenter | Reason::WalksArgument);
         if let Some((caller, unseen)) =
-            [(method, call)].into_iter().chain(further).find(is_unseen).filter(|_| !finding.reason.is_change())
+            [(method, *call)].into_iter().chain(further).find(is_unseen).filter(|_| is_for_want_of_code)
         {
             let callee = program.resolve_uninstantiated(caller.module, unseen.token).ok();
             finding.dependency =
                 callee.and_then(|callee| callee.owner.name()).map(|name| program.home_of(name).to_owned());
-            if finding.reason == Reason::OnTailCycle {
-                finding.reason = if unseen.target == Target::Missing {
-                    Reason::DependencyMissing
-                } else {
-                    Reason::DependencyNotTrusted
-                };
-            }
+            finding.reason =
+                if unseen.target == Target::Missing { Reason::DependencyMissing } else { Reason::DependencyNotTrusted };
         }
         if cycle.is_empty() {
             return finding.with([Site::callee(program, method.module, call.token)]);

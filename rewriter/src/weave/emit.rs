@@ -10,7 +10,7 @@ use super::{bodies, field_data};
 use crate::error::{Error, Result};
 use crate::il::EncodedBody;
 use crate::metadata::{Metadata, Renumbering};
-use crate::model::Module;
+use crate::model::{AsWritten, Module};
 use crate::pdb::WrittenPdb;
 use crate::pe::{Builder, DebugEntry, Image, Marker, Seal};
 
@@ -21,7 +21,7 @@ pub(super) fn emit(
     signer: Option<&Signer>,
     target: &Path,
 ) -> Result<Writes> {
-    let Module { path, image, mut metadata, edits, .. } = module;
+    let Module { path, image, mut metadata, edits, as_written } = module;
     let moves = metadata.sort();
     let mut builder = Builder::new(&image)?;
     field_data::place(&image, &mut metadata, &mut builder)?;
@@ -32,6 +32,7 @@ pub(super) fn emit(
     let (written, (mut debug, pdb)) = (written?, symbols?);
     drop(metadata);
     debug.push(DebugEntry::new(DebugEntry::REPRODUCIBLE, Vec::new()));
+    debug.extend(as_written.to_entry(written.bytes.len()));
     debug.push(marker.to_entry());
 
     let mvid_offset = written.mvid_offset.ok_or_else(|| Error::malformed("the module has no MVID"))?;
@@ -80,7 +81,7 @@ impl<'image> Woven<'_, 'image> {
             Symbols::Absent if !self.edits.is_empty() => (Vec::new(), None),
             Symbols::Absent | Symbols::Embedded => (self.image.symbol_entries()?, None),
         };
-        entries.extend(self.image.foreign_debug_entries()?);
+        entries.extend(self.image.foreign_debug_entries()?.into_iter().filter(|entry| !AsWritten::is_entry(entry)));
         Ok((entries, file))
     }
 }

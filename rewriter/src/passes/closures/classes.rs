@@ -1,6 +1,6 @@
 //! Recognises a closure class by its structure.
 
-use crate::analysis::functions::arity_of;
+use crate::fsharp::functions::arity_of;
 use crate::il::{Instruction, Op};
 use crate::metadata::flags::{Access, FieldFlags, ImplFlags, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token};

@@ -85,8 +85,8 @@ impl Plan<'_> {
     /// A method that leaves its recursion by a widened call is optimised at once. A small piece of arithmetic that it
     /// calls in one place would cost it a copy of each captured struct, in time and in its frame.
     pub fn worth_inlining(&self) -> Vec<MethodId> {
-        let skips_tiering =
-            self.widened.iter().any(|edge| edge.from == 0) && self.shared.graph.is_recursive(self.family.root());
+        let skips_tiering = self.shared.graph.facts(self.family.root()).has_prefix()
+            && self.shared.graph.is_recursive(self.family.root());
         if !skips_tiering || self.shared.options.tail_policy == TailPolicy::Strict {
             return Vec::new();
         }

@@ -5,33 +5,16 @@ use std::sync::Arc;
 
 use super::plan::{Edit, Plan, Role};
 use super::variables::{by_table, number_of, respelled};
+use crate::Pass;
 use crate::analysis::flow::{Definition, Variable};
 use crate::error::{Error, Result};
 use crate::il::{Op, Operand, Splice};
-use crate::model::{Code, GenericParameter, Generics, Instr, MethodId, MethodRef, Signature, Storage, Type, Types};
+use crate::metadata::flags::ImplFlags;
+use crate::model::{Code, Generics, Instr, MethodRef, Signature, Type, Types};
+use crate::rules::{Body, Declaration, Home, Source};
 
-/// A new or changed signature.
-pub(super) struct Declaration {
-    pub signature: Signature,
-    pub generic_parameters: Vec<GenericParameter>,
-    pub parameter_names: Vec<String>,
-}
-
-/// The outcome for one method.
-pub(super) struct Output {
-    /// The method that it is, or is a copy of.
-    pub source: MethodId,
-    pub is_copy: bool,
-    pub declaration: Option<Declaration>,
-    pub code: Code,
-    /// Calls in `code` whose callee is not declared yet: where, to which routine, and with what type arguments.
-    pub copy_calls: Vec<(usize, usize, Types)>,
-}
-
-/// Stands for a copy in [`Output::code`], until it is declared.
-const UNDECLARED: i64 = 1 << 40;
-
-pub(super) fn emit(plan: &Plan<'_>) -> Result<BTreeMap<usize, Output>> {
+/// The bodies, each with its routine.
+pub(super) fn emit(plan: &Plan<'_>, passes: &[Pass]) -> Result<BTreeMap<usize, Body>> {
     let declare = |index: usize| (!plan.routines[index].is_kept()).then(|| declaration(plan, index)).transpose();
     let mut declarations: Vec<Option<Declaration>> = (0..plan.routines.len()).map(declare).collect::<Result<_>>()?;
     let mut outputs = BTreeMap::new();
@@ -39,34 +22,41 @@ pub(super) fn emit(plan: &Plan<'_>) -> Result<BTreeMap<usize, Output>> {
         plan.routines.iter().enumerate().filter(|(_, routine)| !routine.is_kept() || !routine.edits.is_empty())
     {
         let table = spelling(plan, index);
-        let (source, code) = match &routine.role {
+        let (source, own, code) = match &routine.role {
             Role::Copy(copy, template) => {
                 let method = copy.method.substitute(by_table(&table));
-                (method.definition, Some(template.code.substitute(method.generics())))
+                (method.definition, Source::called(&method), Some(template.code.substitute(method.generics())))
             }
             _ => {
                 let method = plan.family.bodies[index].view.method;
-                (Some(method), plan.shared.program.code(method)?)
+                (Some(method), Some(method.into()), plan.shared.program.code(method)?)
             }
         };
         let (source, code) = source.zip(code).ok_or_else(|| Error::malformed("a closure has no code"))?;
         let own_count = if routine.is_kept() { 0 } else { plan.own_signature(index)?.0.len() };
-        let (locals, copy_calls) = Default::default();
         let mut writer =
-            Writer { plan, declarations: &declarations, index, table, code, own_count, locals, copy_calls };
+            Writer { plan, declarations: &declarations, index, table, code, own_count, locals: BTreeMap::new() };
         writer.rewrite()?;
-        let Writer { code, copy_calls, .. } = writer;
-        let placed = |(at, instruction): (usize, &Instr)| match (instruction.op, &instruction.operand) {
-            (Op::Call, Operand::Number(number)) => {
-                copy_calls.get((number - UNDECLARED) as usize).cloned().map(|(to, arguments)| (at, to, arguments))
-            }
-            _ => None,
-        };
-        let copy_calls = code.instructions.iter().enumerate().filter_map(placed).collect();
-        outputs.insert(index, Output { source, is_copy: routine.is_copy(), declaration: None, code, copy_calls });
+        outputs.insert(index, (source, own, writer.code));
     }
-    outputs.iter_mut().for_each(|(&index, output)| output.declaration = declarations[index].take());
-    Ok(outputs)
+    let inlined = plan.worth_inlining();
+    let body = |(index, (source, own, code)): (usize, _)| {
+        let home = match declarations[index].take() {
+            None => Home::Existing(source),
+            Some(declaration) if plan.routines[index].is_copy() => Home::New(copy_name(plan, index), declaration),
+            Some(declaration) if inlined.contains(&source) => {
+                Home::Redeclared(source, Declaration { impl_flags: ImplFlags::AGGRESSIVE_INLINING, ..declaration })
+            }
+            Some(declaration) => Home::Redeclared(source, declaration),
+        };
+        (index, Body { pass: passes[index], home, code, own, merged: Vec::new() })
+    };
+    Ok(outputs.into_iter().map(body).collect())
+}
+
+fn copy_name(plan: &Plan<'_>, index: usize) -> String {
+    let name = if let Role::Copy(copy, _) = &plan.routines[index].role { &*copy.method.name } else { "" };
+    format!("{name}@{}", index + 1 - plan.family.bodies.len())
 }
 
 /// How a routine's own code names each of the family's type variables.
@@ -90,26 +80,12 @@ fn declaration(plan: &Plan<'_>, index: usize) -> Result<Declaration> {
         }
         parameter_names.extend(routine.leaves.iter().map(|&leaf| plan.leaves[leaf].name.to_string()));
     }
-    Ok(Declaration { signature: signature.substitute(by_table(&table)), generic_parameters, parameter_names })
-}
-
-/// Whether the first thing that the code does, apart from moving values, is to test one against a constant at the head
-/// of a loop.
-fn starts_with_loop_test(code: &Code) -> bool {
-    let only_moves = |instruction: &&Instr| match instruction.operand {
-        Operand::Variable(_) => true,
-        Operand::Number(_) => instruction.op != Op::Call,
-        _ => matches!(instruction.op, Op::Nop | Op::Pop | Op::Dup | Op::Ldnull | Op::Ceq | Op::Br),
-    };
-    let test = code.instructions.iter().take_while(only_moves).count();
-    let leads_back = |instruction: &Instr| instruction.targets().iter().any(|&target| target as usize <= test);
-    let has_constant = code.instructions[..test]
-        .iter()
-        .any(|instruction| matches!(instruction.op, Op::LdcI4 | Op::LdcI8 | Op::Ldnull));
-    let tests_constant = |first: &Instr| {
-        matches!(first.op, Op::Brtrue | Op::Brfalse | Op::Switch) || (has_constant && !first.targets().is_empty())
-    };
-    code.instructions.get(test).is_some_and(tests_constant) && code.instructions[test..].iter().any(leads_back)
+    Ok(Declaration {
+        signature: signature.substitute(by_table(&table)),
+        generic_parameters,
+        parameter_names,
+        impl_flags: ImplFlags::empty(),
+    })
 }
 
 fn no_core_library() -> Error {
@@ -126,7 +102,6 @@ struct Writer<'a> {
     own_count: usize,
     /// The local of each leaf that is captured here.
     locals: BTreeMap<usize, u16>,
-    copy_calls: Vec<(usize, Types)>,
 }
 
 impl Writer<'_> {
@@ -182,11 +157,6 @@ impl Writer<'_> {
             splice.prepend(self.null_check()?);
         }
         splice.apply(&mut self.code.listing);
-        if starts_with_loop_test(&self.code) {
-            let mut splice = Splice::new();
-            splice.prepend(self.before_loop()?);
-            splice.apply(&mut self.code.listing);
-        }
         Ok(())
     }
 
@@ -215,9 +185,11 @@ impl Writer<'_> {
     fn call(&mut self, target: usize, bound: &[Type]) -> Result<Instr> {
         let (of_class, of_method) = self.plan.type_arguments(target, bound);
         let (of_class, of_method) = (of_class.substitute(self.generics()), of_method.substitute(self.generics()));
-        let (Some(body), Some(declaration)) = (self.plan.family.bodies.get(target), &self.declarations[target]) else {
-            self.copy_calls.push((target, of_method));
-            return Ok(Instr::new(Op::Call, Operand::Number(UNDECLARED + self.copy_calls.len() as i64 - 1)));
+        let declaration =
+            self.declarations[target].as_ref().ok_or_else(|| Error::malformed("a closure has no code"))?;
+        let Some(body) = self.plan.family.bodies.get(target) else {
+            let callee = MethodRef::planned(&copy_name(self.plan, target), declaration.signature.clone(), of_method);
+            return Ok(Instr::on_method(Op::Call, callee));
         };
         let program = self.plan.shared.program;
         let mut callee = program
@@ -261,13 +233,6 @@ impl Writer<'_> {
         }
         code.push(Instr::branch(Op::Br, 0));
         code
-    }
-
-    /// The JIT of .NET 9.0.4 crashes if a method starts with a loop on a flag. This comes first, and compiles to nothing.
-    fn before_loop(&self) -> Result<[Instr; 2]> {
-        let class = self.plan.shared.program.core_type("System", "GC", Storage::Class).ok_or_else(no_core_library)?;
-        let keep_alive = MethodRef::named(class, "KeepAlive", Signature::of_static(vec![Type::OBJECT], Type::VOID));
-        Ok([Instr::plain(Op::Ldnull), Instr::on_method(Op::Call, keep_alive)])
     }
 
     /// What `callvirt` did for the original. The JIT reduces it to the check alone.

@@ -10,9 +10,9 @@ use super::variables::{Scope, Variables, number_of};
 use super::view::{Stage, View, is_cast};
 use crate::analysis::flow::Variable;
 use crate::error::Result;
+use crate::findings::Site;
 use crate::il::Op;
 use crate::model::{Generics, MethodId, ModuleId, Program, Type, TypeId, Types};
-use crate::passes::findings::Site;
 
 /// Each link takes up to five arguments.
 const MAX_LINKS: usize = 12;

@@ -32,26 +32,22 @@ mod plan;
 mod reach;
 mod read_only;
 mod receivers;
-mod store;
 mod tail_calls;
 mod template;
 mod trace;
 mod variables;
 mod view;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
 use crate::analysis::conventions::Convention;
 use crate::analysis::graph::CallGraph;
-use crate::analysis::jumps::compiled_with_jumps;
-use crate::analysis::opt_out::OptOut;
 use crate::error::Result;
+use crate::findings::{Finding, Site};
 use crate::model::{MethodId, Program};
+use crate::rules::{Book, Judge};
 use crate::{Options, Pass, Reason};
 use census::Census;
 use outcome::{Outcome, Study};
@@ -71,11 +67,9 @@ struct Shared<'a> {
     program: &'a Program,
     options: &'a Options,
     conventions: &'static [Convention],
-    opt_out: &'a OptOut,
+    judge: &'a Judge<'a>,
     /// As it was before this pass.
     graph: &'a CallGraph,
-    /// The methods into which nothing may become inlinable.
-    with_jumps: &'a FxHashSet<MethodId>,
     census: &'a Census,
     receivers: &'a Receivers,
 }
@@ -86,41 +80,37 @@ impl Shared<'_> {
     }
 }
 
-pub(super) fn lift(context: &mut Context<'_>) -> Result<()> {
-    if context.is_on(Pass::Specialize) { Ok(()) } else { run(context) }
+pub(super) fn lift(book: &mut Book<'_>) -> Result<()> {
+    if book.is_on(Pass::Specialize) { Ok(()) } else { run(book) }
 }
 
-pub(super) fn specialize(context: &mut Context<'_>) -> Result<()> {
-    run(context)
+pub(super) fn specialize(book: &mut Book<'_>) -> Result<()> {
+    run(book)
 }
 
-fn run(context: &mut Context<'_>) -> Result<()> {
-    let census = Census::take(context.program)?;
+fn run(book: &mut Book<'_>) -> Result<()> {
+    let census = Census::take(book.program())?;
     for &(class, body) in &census.unusual {
         let finding = Finding::new(Reason::UnusualClosure, Site::Closure(class, body));
-        store::report(context, Kept { pass: Pass::LiftClosures, finding });
+        report(book, Kept { pass: Pass::LiftClosures, finding });
     }
     if census.roots.is_empty() {
         return Ok(());
     }
-    let graph = context.graph()?;
-    graph.prepare(context.program);
-    let with_jumps = compiled_with_jumps(context.program, &graph);
-    let size = census.code_bytes + context.program.main().image.metadata().len();
+    let graph = book.graph()?;
+    let size = census.code_bytes + book.program().main().image.metadata().len();
     let mut budget = (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
     let mut receivers = Receivers::new(census.roots.iter().copied().collect());
     let mut queue: VecDeque<(MethodId, usize)> = census.roots.iter().map(|&root| (root, 0)).collect();
-    let mut looped = BTreeSet::new();
     while !queue.is_empty() {
-        let (program, options, conventions, opt_out) =
-            (&*context.program, context.options, context.conventions, &context.opt_out);
+        let judge = book.judge(&graph);
+        let (program, options, conventions) = (book.program(), book.options, book.conventions());
         let shared = Shared {
             program,
             options,
             conventions,
-            opt_out,
+            judge: &judge,
             graph: &graph,
-            with_jumps: &with_jumps,
             census: &census,
             receivers: &receivers,
         };
@@ -142,15 +132,21 @@ fn run(context: &mut Context<'_>) -> Result<()> {
         }
         ration(&mut studies, budget * settled.len() / remaining);
         outcomes.par_extend(studies.into_par_iter().map(|study| study.settle(&shared)));
+        drop(judge);
         for outcome in outcomes {
             let outcome = outcome?;
             budget = budget.saturating_sub(outcome.copy_bytes);
-            store::store(context, outcome, &mut looped)?;
+            outcome.kept.into_iter().for_each(|kept| report(book, kept));
+            outcome.ruling.map(|ruling| book.enact(ruling)).transpose()?;
         }
         settled.iter().for_each(|root| _ = receivers.pending.remove(root));
     }
-    drop(graph);
-    store::keep_optimised(context, &looped)
+    Ok(())
+}
+
+fn report(book: &mut Book<'_>, Kept { pass, finding }: Kept) {
+    let other = if pass == Pass::Specialize { Pass::LiftClosures } else { Pass::Specialize };
+    book.keep(if book.is_on(pass) { pass } else { other }, finding);
 }
 
 enum Progress {

@@ -1,17 +1,14 @@
 //! Settles which closures of a family go, and what that makes of its code.
 
-use std::collections::BTreeMap;
-
 use super::Shared;
-use super::classes::Class;
-use super::emit::{Output, emit};
+use super::emit::emit;
 use super::family::Family;
-use super::plan::{Edge, Edit, Plan};
-use super::trace::{Kept, Kind, Trace, Use, trace};
+use super::plan::{Edit, Plan};
+use super::trace::{Kept, Kind, Trace, trace};
 use crate::error::Result;
-use crate::il::Op;
-use crate::model::{MethodId, ModuleId, TypeId};
-use crate::passes::findings::{Finding, Site};
+use crate::findings::{Finding, Site};
+use crate::model::{MethodId, NewType, TypeId};
+use crate::rules::{self, Refusal, Ruling};
 use crate::{Pass, Reason};
 
 /// After this many plans that each kept some more closures, all are kept.
@@ -26,23 +23,9 @@ pub(super) struct Study {
 }
 
 pub(super) struct Outcome {
-    pub root: MethodId,
-    pub changes: Vec<(Pass, Finding)>,
     pub kept: Vec<Kept>,
-    /// By routine, with the pass that each is owed to.
-    pub outputs: BTreeMap<usize, (Pass, Output)>,
-    /// The classes of the closures that go.
-    pub classes: Vec<(Pass, Class)>,
-    /// The type that the class of the copies is nested in.
-    pub host: Option<TypeId>,
-    pub relies_on: Vec<ModuleId>,
+    pub ruling: Option<Ruling>,
     pub copy_bytes: usize,
-    /// See [`Plan::widened`].
-    pub widened: Vec<Edge>,
-    /// The methods in which a loop has taken the place of a `tail.` call.
-    pub looped: Vec<MethodId>,
-    /// See [`Plan::worth_inlining`].
-    pub inlined: Vec<MethodId>,
 }
 
 fn pass_of(trace: &Trace) -> Pass {
@@ -54,7 +37,7 @@ impl Study {
     pub fn of(shared: &Shared<'_>, root: MethodId) -> Result<Option<Self>> {
         let Some(mut family) = Family::of(shared.program, shared.census, root)? else { return Ok(None) };
         let traced = trace(shared, &mut family)?;
-        let is_opted_out = family.bodies.iter().any(|body| shared.opt_out.covers(shared.program, body.view.method));
+        let is_opted_out = family.bodies.iter().any(|body| shared.judge.is_opted_out(body.view.method));
         let would_wait = traced.would_wait && shared.is_on(Pass::Specialize) && !is_opted_out;
         let mut study = Self { family, traces: traced.of, would_wait, is_opted_out };
         for function in 0..study.traces.len() {
@@ -62,24 +45,12 @@ impl Study {
                 study.keep_held_by(function);
             }
         }
-        let is_beside_jump = |family: &Family, used: &Use| {
-            let needs_jumps = |method| shared.with_jumps.contains(&method);
-            let view = &family.bodies[used.body].view;
-            match used.kind {
-                Kind::Carry => false,
-                Kind::Read { .. } => view.op(used.at) == Op::Ldflda && needs_jumps(view.method),
-                Kind::Call { .. } => !view.is_prefixed(used.at) && needs_jumps(view.method),
-                Kind::Handover(receiver) => needs_jumps(view.method) || needs_jumps(receiver.method),
-            }
-        };
         for function in 0..study.traces.len() {
             if is_opted_out {
                 study.traces[function].kept = None;
                 study.keep(function, Reason::OptedOut);
             } else if !shared.is_on(pass_of(&study.traces[function])) {
                 study.keep(function, Reason::PassIsOff);
-            } else if study.traces[function].uses.iter().any(|used| is_beside_jump(&study.family, used)) {
-                study.keep(function, Reason::MayBreakJump);
             }
         }
         Ok(Some(study))
@@ -120,33 +91,38 @@ impl Study {
     }
 
     pub fn settle(mut self, shared: &Shared<'_>) -> Result<Outcome> {
-        let (changes, outputs, classes, relies_on, widened, looped, inlined) = Default::default();
-        let mut outcome = Outcome {
-            root: self.family.root(),
-            changes,
-            kept: Vec::new(),
-            outputs,
-            classes,
-            host: None,
-            relies_on,
-            copy_bytes: 0,
-            widened,
-            looped,
-            inlined,
-        };
+        let mut outcome = Outcome { kept: Vec::new(), ruling: None, copy_bytes: 0 };
         let has_work = |trace: &Trace| {
             trace.kept.is_none() || trace.uses.iter().any(|used| matches!(used.kind, Kind::Call { .. }))
         };
+        let mut may_call_directly = true;
         for round in 1..=MAX_PLANS + 1 {
             if self.is_opted_out || !self.traces.iter().any(has_work) {
                 break;
             }
-            let mut plan = Plan::new(shared, &self.family, &self.traces)?;
-            outcome.host = check(&mut plan)?;
-            let Some(&(_, last_reason)) = plan.objections.last() else {
-                self.describe(&plan, &mut outcome)?;
-                break;
-            };
+            let mut plan = Plan::new(shared, &self.family, &self.traces, may_call_directly)?;
+            let host = check(&mut plan)?;
+            if plan.objections.is_empty() {
+                let mut ruling = shared.judge.rule_on(self.describe(&plan, host)?.0);
+                if ruling.as_ref().is_err_and(|refusal| refusal.reason == Reason::WouldUseHelper) {
+                    plan.pad();
+                    ruling = shared.judge.rule_on(self.describe(&plan, host)?.0);
+                }
+                let Err(Refusal { reason, body, .. }) = ruling else {
+                    outcome.ruling = Some(ruling);
+                    outcome.copy_bytes = self.copying().map(|(_, trace)| trace.copy_bytes).sum();
+                    break;
+                };
+                let routine = &plan.routines[self.describe(&plan, host)?.1[body.0]];
+                let callees = routine.calls().map(|(_, to, _)| plan.routines[to].function);
+                let blamed: Vec<usize> = if routine.is_kept() { callees.collect() } else { vec![routine.function] };
+                if blamed.is_empty() {
+                    may_call_directly = false;
+                    continue;
+                }
+                plan.objections.extend(blamed.into_iter().map(|function| (function, reason)));
+            }
+            let last_reason = plan.objections[plan.objections.len() - 1].1;
             plan.objections.into_iter().for_each(|(function, reason)| self.keep(function, reason));
             if round == MAX_PLANS {
                 (0..self.traces.len()).for_each(|function| self.keep(function, last_reason));
@@ -162,7 +138,8 @@ impl Study {
         Ok(outcome)
     }
 
-    fn describe(&self, plan: &Plan<'_>, outcome: &mut Outcome) -> Result<()> {
+    fn describe(&self, plan: &Plan<'_>, host: Option<TypeId>) -> Result<(rules::Edit, Vec<usize>)> {
+        let mut outcome = rules::Edit::default();
         let bodies = &self.family.bodies;
         let mut passes = vec![Pass::LiftClosures; plan.routines.len()];
         passes[bodies.len()..].fill(Pass::Specialize);
@@ -174,10 +151,9 @@ impl Study {
                 if let Kind::Handover(receiver) = used.kind { Some(Site::Method(receiver.method)) } else { None }
             });
             let reason = if pass == Pass::Specialize { Reason::OnlyCalledByCallee } else { Reason::NeverEscapes };
-            outcome.changes.push((pass, Finding::new(reason, function.place()).with(receivers)));
-            outcome.classes.extend(function.links.iter().map(|link| (pass, link.class)));
+            outcome.findings.push((pass, Finding::new(reason, function.place()).with(receivers)));
+            outcome.retired.extend(function.links.iter().map(|link| (pass, link.class.id)));
             outcome.relies_on.extend(&trace.relies_on);
-            outcome.copy_bytes += trace.copy_bytes;
             if pass == Pass::Specialize {
                 trace
                     .uses
@@ -188,21 +164,18 @@ impl Study {
             }
         }
         for (body, routine) in bodies.iter().zip(&plan.routines) {
-            let replaces_prefix =
-                |(&at, edit): (&usize, &Edit)| matches!(edit, Edit::Loop) && body.view.is_prefixed(at);
-            outcome.looped.extend(routine.edits.iter().any(replaces_prefix).then_some(body.view.method));
             for (&at, edit) in &routine.edits {
                 if let Edit::Direct(function) = edit {
                     let finding = Finding::new(Reason::CalleeKnown, body.view.site(at))
                         .with([self.family.functions[*function].place()]);
-                    outcome.changes.push((Pass::LiftClosures, finding));
+                    outcome.findings.push((Pass::LiftClosures, finding));
                 }
             }
         }
-        outcome.inlined = plan.worth_inlining();
-        outcome.widened.clone_from(&plan.widened);
-        outcome.outputs = emit(plan)?.into_iter().map(|(index, output)| (index, (passes[index], output))).collect();
-        Ok(())
+        outcome.class = Some(NewType::static_class(format!("specialized@{}", self.family.root().row), host));
+        let routines;
+        (routines, outcome.bodies) = emit(plan, &passes)?.into_iter().unzip();
+        Ok((outcome, routines))
     }
 }
 
@@ -215,7 +188,6 @@ fn check(plan: &mut Plan<'_>) -> Result<Option<TypeId>> {
     }
     if plan.objections.is_empty() {
         plan.make_loops(&mut edges);
-        plan.keep_off_helper(&edges);
     }
     if plan.objections.is_empty() { plan.find_host() } else { Ok(None) }
 }

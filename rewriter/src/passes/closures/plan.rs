@@ -83,8 +83,7 @@ pub(super) struct Plan<'a> {
     pub routines: Vec<Routine>,
     pub leaves: Vec<Leaf>,
     pub objections: Objections,
-    /// Tail calls between routines that now use the helper, and are left for `strip-tail`.
-    pub widened: Vec<Edge>,
+    may_call_directly: bool,
     pub known_leaves: FxHashMap<(usize, Source, Type), usize>,
     /// For each function that goes: the leaf of each capture, unless that is a closure which goes too.
     pub captures: Vec<Vec<Option<usize>>>,
@@ -114,13 +113,28 @@ impl Routine {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(shared: &'a Shared<'a>, family: &'a Family, traces: &'a [Trace]) -> Result<Self> {
+    pub fn new(
+        shared: &'a Shared<'a>,
+        family: &'a Family,
+        traces: &'a [Trace],
+        may_call_directly: bool,
+    ) -> Result<Self> {
         let role = |trace: &Trace| if trace.kept.is_some() { Role::Kept } else { Role::Lifted };
         let of_functions = traces.iter().enumerate().map(|(function, trace)| Routine::new(role(trace), function));
         let routines = [Routine::new(Role::Kept, 0)].into_iter().chain(of_functions).collect();
-        let (leaves, objections, widened, known_leaves, captures, copies) = Default::default();
-        let mut plan =
-            Self { shared, family, traces, routines, leaves, objections, widened, known_leaves, captures, copies };
+        let (leaves, objections, known_leaves, captures, copies) = Default::default();
+        let mut plan = Self {
+            shared,
+            family,
+            traces,
+            routines,
+            leaves,
+            objections,
+            may_call_directly,
+            known_leaves,
+            captures,
+            copies,
+        };
         plan.find_leaves()?;
         plan.edit_uses()?;
         (0..traces.len())
@@ -189,7 +203,7 @@ impl<'a> Plan<'a> {
             .all(|argument| body.scope.of_type.contains(argument) || body.scope.of_method.contains(argument))
             && program.can_name_type(Some(program.owner(view.method)), &Type::class(link.class.id, Types::default()));
         if self.shared.is_on(Pass::LiftClosures)
-            && !self.shared.with_jumps.contains(&view.method)
+            && self.may_call_directly
             && link.class.arity > 0
             && is_nameable
             && (has_class || may_cast)

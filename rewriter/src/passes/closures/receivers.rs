@@ -10,11 +10,11 @@ use super::view::{Stage, View};
 use crate::Reason;
 use crate::analysis::copying::runs_initializer;
 use crate::analysis::flow::{Variable, in_loops};
-use crate::analysis::functions::FunctionCall;
-use crate::analysis::opt_out::OptOut;
+use crate::fsharp::functions::FunctionCall;
 use crate::il::Op;
 use crate::metadata::flags::MethodFlags;
 use crate::model::{Availability, MethodId, Program};
+use crate::rules::Judge;
 
 /// What may be copied for one closure.
 const MAX_METHODS: usize = 12;
@@ -92,7 +92,7 @@ impl Receivers {
     pub fn chain(
         &self,
         program: &Program,
-        opt_out: &OptOut,
+        judge: &Judge<'_>,
         root: MethodId,
         first: Receiver,
     ) -> Result<Chain, Refusal> {
@@ -117,7 +117,7 @@ impl Receivers {
             self.check_settled(method, methods.len())?;
             let refuse = |reason| Refusal::Because(reason, method);
             let template = self.template(program, method).map_err(refuse)?;
-            if opt_out.covers(program, method) {
+            if judge.is_opted_out(method) {
                 return Err(refuse(Reason::OptedOut));
             }
             chain.bytes += template.bytes;

@@ -8,11 +8,11 @@ use super::read_only::prove_read_only;
 use super::receivers::{Receiver, Refusal, receiver_at};
 use super::variables::{by_table, number_of};
 use super::view::{End, View, is_cast};
-use crate::analysis::functions::{FunctionCall, arity_of};
 use crate::error::Result;
+use crate::findings::{Finding, Site};
+use crate::fsharp::functions::{FunctionCall, arity_of};
 use crate::il::Op;
 use crate::model::{Generics, ModuleId, Program, Type, TypeId, Types};
-use crate::passes::findings::{Finding, Site};
 use crate::{Pass, Reason};
 
 /// An object of one of a function's links.
@@ -311,14 +311,14 @@ impl Tracer<'_> {
     }
 
     fn hand_over(&mut self, body: usize, end: End, object: Object) {
-        let (Shared { program, receivers, opt_out, .. }, view) = (self.shared, &self.family.bodies[body].view);
+        let (Shared { program, receivers, judge, .. }, view) = (self.shared, &self.family.bodies[body].view);
         let function = &self.family.functions[object.function];
         if self.traces.of[object.function].kept.is_some() {
             return;
         }
         let chain = match receiver_at(program, view, end.at, end.operand, function.first().class.arity) {
             Ok(receiver) => {
-                receivers.chain(program, opt_out, self.family.root(), receiver).map(|chain| (receiver, chain))
+                receivers.chain(program, judge, self.family.root(), receiver).map(|chain| (receiver, chain))
             }
             Err(reason) => Err(Refusal::Because(reason, view.method)),
         };

@@ -7,12 +7,12 @@ use rustc_hash::FxHashMap;
 
 use crate::Reason;
 use crate::analysis::flow::{Definition, Flow, Variable};
-use crate::analysis::functions::{FunctionCall, function_call};
 use crate::error::Result;
+use crate::findings::Site;
+use crate::fsharp::functions::{FunctionCall, function_call};
 use crate::il::{Listing, Op};
 use crate::metadata::Token;
 use crate::model::{MethodId, MethodRef, Program, Type};
-use crate::passes::findings::Site;
 
 pub(super) struct View {
     pub method: MethodId,

@@ -15,13 +15,13 @@ use crate::Reason;
 use crate::error::Result;
 use crate::il::Op;
 use crate::model::{Instr, MethodRef, ModuleId, Signature, Storage, Type, TypeName};
-use crate::passes::context::Context;
+use crate::rules::Book;
 
 /// From here on, the copying itself is most of the cost.
 const LONG: i32 = 256;
 
-pub(super) fn run(context: &mut Context<'_>, tests: &TypeTests) -> Result<()> {
-    let (program, vector) = (&*context.program, Type::Vector(Arc::new(T)));
+pub(super) fn run(book: &mut Book<'_>, tests: &TypeTests) -> Result<()> {
+    let (program, vector) = (book.program(), Type::Vector(Arc::new(T)));
     let signature = Signature { generic_count: 1, ..Signature::of_static(vec![vector.clone()], vector.clone()) };
     let method = (program.types(ModuleId::MAIN))
         .find(|&id| program.is_named(&TypeName::Defined(id), "Microsoft.FSharp.Collections", &["ArrayModule"]))
@@ -32,7 +32,7 @@ pub(super) fn run(context: &mut Context<'_>, tests: &TypeTests) -> Result<()> {
     let copy_items = Signature::of_static(vec![class.clone(), class.clone(), Type::INT32], Type::VOID);
     let copy_items = Instr::on_method(Op::Call, MethodRef::named(class, "Copy", copy_items));
 
-    prologue::add(context, method, Reason::ShortArraysFirst, |code| {
+    prologue::add(book, method, Reason::ShortArraysFirst, |code| {
         let (array, copy) = (Instr::on_variable(Op::Ldarg, 0), code.add_local(vector.clone()));
         let length = [array.clone(), Instr::plain(Op::Ldlen), Instr::plain(Op::ConvI4)];
         let is_short = [&length[..], &[Instr::int(LONG), Instr::plain(Op::Clt)]].concat();

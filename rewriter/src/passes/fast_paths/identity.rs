@@ -10,9 +10,6 @@
 //!
 //! F# equality settles null before it asks an object, so `Equals` never sees it. The runtime has one `Type` object for
 //! each type, and the JIT folds the comparison of two. The operands may pass through variables.
-//!
-//! A call with `tail.` stays unless its method calls nothing else and takes the address of no variable: without its
-//! last prefix a method starts unoptimised and may be inlined, which its other calls and its callers might not bear.
 
 use rayon::prelude::*;
 
@@ -20,18 +17,15 @@ use super::is_hash_compare;
 use crate::analysis::calls::Call;
 use crate::analysis::flow::Flow;
 use crate::error::Result;
-use crate::il::{self, Instruction, Listing, Op, Splice};
+use crate::findings::{Finding, Site};
+use crate::il::{Instruction, Op, Splice};
 use crate::metadata::{Table, Token};
 use crate::model::{MethodId, MethodRef, ModuleId, Program, Type};
-use crate::passes::context::Context;
-use crate::passes::findings::{Finding, Site};
+use crate::rules::{Book, Edit};
 use crate::{Pass, Reason};
 
-/// The positions of a call's prefix and of the call, and why it is changed or kept.
-type Verdict = (usize, usize, Reason);
-
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    let program = &*context.program;
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    let program = book.program();
     let specs = 0..program.main().metadata.rows(Table::MethodSpec).end;
     let equalities: Vec<bool> =
         specs.map(|row| row > 0 && is_equality_of_objects(program, Token::new(Table::MethodSpec, row))).collect();
@@ -39,45 +33,25 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
         return Ok(());
     }
     let is_equality = |call: &Call| {
-        let row = call.token.row_in(Table::MethodSpec).filter(|_| call.op == Op::Call && !call.is_constrained);
+        let row = call.token.row_in(Table::MethodSpec).filter(|_| call.op == Op::Call && call.constraint.is_none());
         row.is_some_and(|row| equalities.get(row as usize) == Some(&true))
     };
-    let graph = context.graph()?;
+    let graph = book.graph()?;
     let methods = graph.callers(is_equality);
-    let plans: Vec<_> =
-        methods.par_iter().map(|&method| judge(context, method, graph.calls(method), is_equality)).collect();
-
-    for (method, plan) in methods.into_iter().zip(plans) {
-        let Some((mut listing, verdicts)) = plan? else { continue };
-        let mut splice = Splice::new();
-        for (start, at, reason) in verdicts {
-            let finding = Finding::new(reason, Site::Instruction(method, listing.instructions[start].origin));
-            if !reason.is_change() {
-                context.keep(Pass::FastPaths, finding);
-            } else if context.begin_edit([(Pass::FastPaths, finding)]) {
-                splice.replace(start, [Instruction::plain(Op::Ceq)]);
-                (start + 1..=at).for_each(|rest| splice.remove(rest));
-            }
-        }
-        if let Some(body) = context.program.raw_body(method)?.filter(|_| !splice.is_empty()) {
-            splice.apply(&mut listing);
-            let body = il::encode(&listing, body.max_stack, body.locals, body.init_locals);
-            context.set_body(Pass::FastPaths, method, body);
-        }
-    }
-    Ok(())
+    let edits: Vec<_> = methods.par_iter().map(|&id| edit(book.program(), id, graph.calls(id), is_equality)).collect();
+    book.propose(edits.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?)
 }
 
-fn judge(
-    context: &Context<'_>,
+fn edit(
+    program: &Program,
     method: MethodId,
     calls: &[Call],
     is_equality: impl Fn(&Call) -> bool,
-) -> Result<Option<(Listing, Vec<Verdict>)>> {
-    let program = &*context.program;
+) -> Result<Option<Edit>> {
     let Some(listing) = program.listing(method)? else { return Ok(None) };
     let Ok(flow) = Flow::of_listing(program, ModuleId::MAIN, &listing) else { return Ok(None) };
-    let verdict = |call: &Call| {
+    let (mut splice, mut findings) = (Splice::new(), Vec::new());
+    for call in calls.iter().filter(|call| is_equality(call)) {
         let (at, start) = (call.at as usize, listing.start_of_prefixes(call.at as usize));
         let sources = [0, 1].map(|index| Some(&listing.instructions[flow.source(&listing, flow.operand(at, index)?)]));
         let reason = if sources.iter().flatten().any(|source| source.op == Op::Ldnull) {
@@ -85,25 +59,15 @@ fn judge(
         } else if sources.iter().all(|source| source.is_some_and(|source| is_type_of(program, source))) {
             Reason::ComparesTypes
         } else {
-            return None;
+            continue;
         };
-        let needs_no_prefix = || {
-            calls
-                .iter()
-                .all(|other| other.at == call.at || is_type_of(program, &listing.instructions[other.at as usize]))
-                && !listing.contains(Op::Ldloca)
-                && !listing.contains(Op::Ldarga)
-        };
-        Some(if context.is_opted_out(method) {
-            (start, at, Reason::OptedOut)
-        } else if call.is_prefixed && !needs_no_prefix() {
-            (start, at, Reason::PrefixShapesMethod)
-        } else {
-            (start, at, reason)
-        })
-    };
-    let verdicts: Vec<_> = calls.iter().filter(|call| is_equality(call)).filter_map(verdict).collect();
-    Ok((!verdicts.is_empty()).then_some((listing, verdicts)))
+        findings.push(Finding::new(reason, Site::Instruction(method, listing.instructions[start].origin)));
+        splice.replace(start, [Instruction::plain(Op::Ceq)]);
+        (start + 1..=at).for_each(|rest| splice.remove(rest));
+    }
+    let Some(mut code) = (if splice.is_empty() { None } else { program.code(method)? }) else { return Ok(None) };
+    splice.apply(&mut code);
+    Ok(Some(Edit::of_method(Pass::FastPaths, method, code, findings)))
 }
 
 fn is_type_of(program: &Program, instruction: &Instruction<Token>) -> bool {

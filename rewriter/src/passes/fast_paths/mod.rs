@@ -10,20 +10,20 @@ mod identity;
 mod numbers;
 mod prologue;
 
-use super::context::Context;
 use crate::error::Result;
 use crate::model::{Program, TypeName};
+use crate::rules::Book;
 use prologue::TypeTests;
 
 const CORE: &str = "FSharp.Core";
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    identity::run(context)?;
-    if context.program.main().name() == CORE
-        && let Some(tests) = TypeTests::new(context.program)
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    identity::run(book)?;
+    if book.program().main().name() == CORE
+        && let Some(tests) = TypeTests::new(book.program())
     {
-        numbers::run(context, &tests)?;
-        array_copy::run(context, &tests)?;
+        numbers::run(book, &tests)?;
+        array_copy::run(book, &tests)?;
     }
     Ok(())
 }

@@ -16,11 +16,11 @@
 use super::is_hash_compare;
 use super::prologue::{self, Case, T, TypeTests};
 use crate::error::Result;
+use crate::findings::{Finding, Site};
 use crate::il::Op;
 use crate::model::Primitive::{self, Boolean, Byte, Char, Double, Int32, Int64, Single, UInt32, UInt64};
 use crate::model::{Instr, MethodId, MethodRef, ModuleId, Program, Signature, Type, TypeId, TypeName, Types};
-use crate::passes::context::Context;
-use crate::passes::findings::{Finding, Site};
+use crate::rules::Book;
 use crate::{Pass, Reason, TailPolicy};
 
 const ORDERED: &[Primitive] = &[Int32, Int64, UInt32, UInt64, Double, Single, Char, Byte];
@@ -84,19 +84,19 @@ impl Operator {
     }
 }
 
-pub(super) fn run(context: &mut Context<'_>, tests: &TypeTests) -> Result<()> {
-    let Some((module, comparer)) = module_and_comparer(context.program) else { return Ok(()) };
-    for method in context.program.methods(module).chain(context.program.methods(comparer)) {
-        let Some(operator) = Operator::of(context.program, method) else { continue };
-        if context.options.tail_policy == TailPolicy::Strict && operator.waits() {
-            context.keep(Pass::FastPaths, Finding::new(Reason::StrictPolicy, Site::Method(method)));
+pub(super) fn run(book: &mut Book<'_>, tests: &TypeTests) -> Result<()> {
+    let Some((module, comparer)) = module_and_comparer(book.program()) else { return Ok(()) };
+    for method in book.program().methods(module).chain(book.program().methods(comparer)) {
+        let Some(operator) = Operator::of(book.program(), method) else { continue };
+        if book.options.tail_policy == TailPolicy::Strict && operator.waits() {
+            book.keep(Pass::FastPaths, Finding::new(Reason::StrictPolicy, Site::Method(method)));
             continue;
         }
         let case = |&number: &Primitive| Case {
             conditions: conditions(tests, comparer, operator, number),
             answer: answer(operator, number),
         };
-        prologue::add(context, method, Reason::NumbersFirst, |_| operator.numbers().iter().map(case).collect())?;
+        prologue::add(book, method, Reason::NumbersFirst, |_| operator.numbers().iter().map(case).collect())?;
     }
     Ok(())
 }

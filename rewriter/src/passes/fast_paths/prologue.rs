@@ -1,11 +1,11 @@
 //! Puts tests in front of a method's body, each with an answer that is returned if it holds.
 
 use crate::error::Result;
+use crate::findings::{Finding, Site};
 use crate::il::{Op, Splice};
 use crate::metadata::Token;
 use crate::model::{Code, Instr, MethodId, MethodRef, Primitive, Program, Signature, Storage, Type};
-use crate::passes::context::Context;
-use crate::passes::findings::{Finding, Site};
+use crate::rules::{Book, Edit};
 use crate::{Pass, Reason};
 
 /// The first type parameter of the method.
@@ -20,19 +20,12 @@ pub(super) struct Case {
 
 /// `cases` may add locals. The old body stays whole, for whatever no case takes.
 pub(super) fn add(
-    context: &mut Context<'_>,
+    book: &mut Book<'_>,
     method: MethodId,
     reason: Reason,
     cases: impl FnOnce(&mut Code) -> Vec<Case>,
 ) -> Result<()> {
-    let Some(mut code) = context.program.code(method)? else { return Ok(()) };
-    if context.is_opted_out(method) {
-        context.keep(Pass::FastPaths, Finding::new(Reason::OptedOut, Site::Method(method)));
-        return Ok(());
-    }
-    if !context.begin_edit([(Pass::FastPaths, Finding::new(reason, Site::Method(method)))]) {
-        return Ok(());
-    }
+    let Some(mut code) = book.program().code(method)? else { return Ok(()) };
     let mut prologue = Vec::new();
     for Case { conditions, answer } in cases(&mut code) {
         let next = prologue.len() + conditions.iter().chain([&answer]).map(|part| part.len() + 1).sum::<usize>();
@@ -46,7 +39,7 @@ pub(super) fn add(
     let mut splice = Splice::new();
     splice.prepend(prologue);
     splice.apply(&mut code);
-    context.set_code(Pass::FastPaths, method, &code, &[method])
+    book.propose(vec![Edit::of_method(Pass::FastPaths, method, code, [Finding::new(reason, Site::Method(method))])])
 }
 
 /// Writes comparisons of `Type` objects, in the shapes that the JIT does without making one.

@@ -2,13 +2,31 @@
 
 use std::collections::VecDeque;
 
-use super::judge::{Declined, require};
 use crate::Reason;
 use crate::analysis::calls::{Call, Target};
 use crate::analysis::flow::{Flow, Variable};
 use crate::analysis::graph::CallGraph;
+use crate::error::Error;
 use crate::il::Op;
 use crate::model::{Code, GenericParameter, Generics, MethodId, MethodRef, ModuleId, Program, Type, Types};
+use crate::reason::require;
+
+pub(super) enum Declined {
+    Because(Reason),
+    Failed(Error),
+}
+
+impl From<Reason> for Declined {
+    fn from(reason: Reason) -> Self {
+        Self::Because(reason)
+    }
+}
+
+impl From<Error> for Declined {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
 
 /// A prefixed call from one member to another, or to itself.
 pub(super) struct Jump {
@@ -21,6 +39,7 @@ pub(super) struct Jump {
 
 pub(super) struct Member {
     pub id: MethodId,
+    pub instance: MethodRef,
     pub code: Code,
     pub jumps: Vec<Jump>,
     /// The slot of each argument.
@@ -40,7 +59,7 @@ pub(super) struct Cycle {
 
 /// The method of the main module that a prefixed call is sure to reach.
 pub(super) fn direct_callee(call: &Call) -> Option<MethodId> {
-    let is_plain = call.is_prefixed && !call.is_constrained && matches!(call.op, Op::Call | Op::Callvirt);
+    let is_plain = call.is_prefixed && call.constraint.is_none() && matches!(call.op, Op::Call | Op::Callvirt);
     match call.target {
         Target::Method(callee) if is_plain && callee.is_in_main() => Some(callee),
         _ => None,
@@ -52,6 +71,7 @@ impl Member {
         graph: &CallGraph,
         ids: &[MethodId],
         id: MethodId,
+        instance: MethodRef,
         code: Code,
         slots: Vec<u16>,
         type_arguments: Types,
@@ -78,7 +98,7 @@ impl Member {
             jumps.push(Jump { at, callee, passed_on: flow.operands(at).map(argument).collect() });
         }
         let is_constant = (0..slots.len() as u16).map(|index| flow.is_never_assigned(Variable::Argument(index)));
-        Ok(Self { id, is_constant: is_constant.collect(), code, jumps, slots, type_arguments })
+        Ok(Self { id, instance, is_constant: is_constant.collect(), code, jumps, slots, type_arguments })
     }
 }
 
@@ -109,7 +129,7 @@ impl Cycle {
             let type_arguments = type_arguments.ok_or(Reason::UnsupportedShape)?;
             let slots = cycle.assign_slots(&instance.argument_types(), &preferred);
             let code = bodies[index].substitute(instance.generics());
-            let member = Member::new(graph, ids, ids[index], code, slots, type_arguments)?;
+            let member = Member::new(graph, ids, ids[index], instance, code, slots, type_arguments)?;
             for jump in &member.jumps {
                 let callee = member.code.instructions[jump.at].method().ok_or(Reason::UnsupportedShape)?;
                 if let Some(known) = &instances[jump.callee] {

@@ -8,8 +8,8 @@
 //!                                                           ODD:  ..; starg n; br EVEN
 //! ```
 //!
-//! A cycle is fused whole or not at all. Its members must be copyable, and none may wait on a recursion, where the
-//! larger frame would be paid at each level.
+//! The loop holds the whole cycle. Unless the members are as light as these, they keep their own code too, and enter the
+//! loop only in place of a call through the runtime's helper: see [`cost`].
 //!
 //! **The loop** is the only method of a new static class. It is `NoInlining` and `AggressiveOptimization`, so it is
 //! compiled as a method with `tail.` is. Its generic parameters are the first member's, those of the class and then
@@ -31,63 +31,47 @@
 //!
 //! Zeroing is `ldnull; st`, for an address `ldc.i4 0; conv.u; st`, and otherwise `ldloca` or `ldarga` and `initobj`.
 //!
-//! **An entry** is the member's new body. For each slot it has `ldarg`, or `ldloc` of a local that stays zero; then
-//! `ldc.i4 index; call Invoke; ret`. The call has `tail.` if a tail call that leaves the loop can come back, or the
-//! loop walks one of the member's arguments. An entry with many locals, or a struct, is marked `NoInlining`.
+//! **An entry** loads each slot, from a local that stays zero if the member has no use for it, and then has
+//! `ldc.i4 index; call Invoke; ret`. The call has `tail.` if the rule book refuses it without.
 //!
 //! The JIT of .NET 9.0.4 crashes if a method starts with a loop on a state variable. So nothing branches to the
 //! `switch`, and the `throw`, which never runs, keeps the JIT from folding it away.
 
+mod cost;
 mod cycle;
 mod emit;
-mod judge;
+mod entries;
+mod plan;
 mod variables;
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
+use crate::Pass;
 use crate::analysis::components::Digraph;
 use crate::analysis::graph::CallGraph;
-use crate::analysis::walks::Walks;
 use crate::error::Result;
 use crate::model::MethodId;
-use crate::{Pass, Reason};
-use judge::{Declined, Judge};
+use crate::rules::Book;
+use cycle::Declined;
 
-/// How many of the other members a decision names.
-const MAX_RELATED: usize = 8;
-
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    let graph = context.graph()?;
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    let graph = book.graph()?;
     let cycles = cycles(&graph);
     if cycles.is_empty() {
         return Ok(());
     }
-    graph.prepare(context.program);
-    let judge = Judge { context, graph: &graph, walks: Walks::new(context.program, &graph) };
-    let verdicts: Vec<_> = cycles.par_iter().map(|members| judge.plan(members)).collect();
-
+    let judge = book.judge(&graph);
+    let verdicts: Vec<_> = cycles.par_iter().map(|members| plan::plan(book, &graph, &judge, members)).collect();
+    drop(judge);
     for (members, verdict) in cycles.iter().zip(verdicts) {
-        let findings = |reason| {
-            members.iter().map(move |&member| {
-                let others = members.iter().filter(|&&other| other != member).take(MAX_RELATED);
-                Finding::new(reason, Site::Method(member)).with(others.copied().map(Site::Method))
-            })
-        };
         match verdict {
             Err(Declined::Failed(error)) => return Err(error),
             Err(Declined::Because(reason)) => {
-                findings(reason).for_each(|finding| context.keep(Pass::FuseTailLoops, finding));
+                entries::findings(members, reason).for_each(|finding| book.keep(Pass::FuseTailLoops, finding));
             }
-            Ok(plan) => {
-                if context.begin_edit(findings(Reason::CycleBecameLoop).map(|finding| (Pass::FuseTailLoops, finding))) {
-                    context.rely_on(graph.modules_read());
-                    emit::store(context, &plan)?;
-                }
-            }
+            Ok(ruling) => _ = book.enact(ruling)?,
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Makes a tail call that would go through the runtime's helper an ordinary call while the stack is shallow.
+//! Makes a tail call that would go through the runtime's helper an ordinary call while few such calls wait.
 //!
 //! ```text
 //! ARGUMENTS                          call <TailCallBudget>::HasRoom
@@ -18,52 +18,49 @@
 //! `tail.`, so it is still optimised at once, and its frame holds no argument that it has finished with.
 //! [`budget`] lists the class, which an assembly gets once.
 //!
-//! `Returned` does nothing, but must be there: the JIT merges two paths that end in the same call whatever their
-//! prefixes, and may keep the ordinary one.
-//!
 //! A call is guarded if its callee is unknown or it is on a tail cycle, and it uses the helper on every calling
-//! convention that the output is for. A method that waits on a recursion is left alone, as its frame would grow.
+//! convention that the output is for.
 
 mod budget;
 
 use rayon::prelude::*;
 
-use super::context::Context;
-use super::findings::{Finding, Site};
 use crate::analysis::calls::Call;
 use crate::analysis::conventions::CallShape;
-use crate::analysis::frames::check_may_grow;
 use crate::analysis::graph::CallGraph;
 use crate::error::Result;
+use crate::findings::{Finding, Site};
 use crate::il::{Op, Splice};
 use crate::model::{Code, Instr, MethodId, ModuleId};
-use crate::{Pass, Reason, TailPolicy};
-use budget::{Budget, Library};
+use crate::reason::require;
+use crate::rules::{Book, Edit, HAS_ROOM, Judge, Ruling};
+use crate::{Pass, Reason};
 
 /// The most instructions of `ARGUMENTS`.
 const MAX_COPIED: usize = 64;
 
-pub(super) fn run(context: &mut Context<'_>) -> Result<()> {
-    let graph = context.graph()?;
-    let library = Library::find(context.program);
-    let judge = Judge { context, graph: &graph, has_library: library.is_some() };
-    graph.prepare(context.program);
+pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
+    let graph = book.graph()?;
+    let thread_static = budget::thread_static(book.program());
+    let planner = Planner { book, graph: &graph, judge: book.judge(&graph), can_count: thread_static.is_some() };
     let methods = graph.callers(|call| call.is_prefixed);
-    let verdicts: Vec<_> = methods.par_iter().map(|&method| judge.method(method)).collect();
-
-    let edits = context.begin_edits_at(Pass::GuardTailCalls, methods.into_iter().zip(verdicts))?;
-    let Some(library) = library.filter(|_| !edits.is_empty()) else { return Ok(()) };
-    context.rely_on(graph.modules_read());
-    let budget = Budget::add(context, &library)?;
-    for (method, calls) in edits {
-        let Some(mut code) = context.program.code(method)? else { continue };
-        guard(&mut code, &calls, &budget).map_err(|error| context.program.blame(method, error))?;
-        context.set_code(Pass::GuardTailCalls, method, &code, &[method])?;
+    let plans: Vec<_> = methods.par_iter().map(|&method| planner.plan(method)).collect();
+    drop(planner);
+    for plan in plans {
+        let (kept, ruling) = plan?;
+        kept.into_iter().for_each(|finding| book.keep(Pass::GuardTailCalls, finding));
+        let Some(ruling) = ruling else { continue };
+        if let Some(thread_static) =
+            thread_static.as_ref().filter(|_| book.admits(&ruling) && !book.has_support(HAS_ROOM))
+        {
+            budget::add(book, thread_static)?;
+        }
+        book.enact(ruling)?;
     }
     Ok(())
 }
 
-fn guard(code: &mut Code, calls: &[usize], budget: &Budget) -> Result<()> {
+fn guard(code: &mut Code, calls: &[usize]) -> Result<()> {
     let (depths, labelled) = (code.stack_depths()?, code.labelled());
     let mut splice = Splice::new();
     for &at in calls {
@@ -75,9 +72,9 @@ fn guard(code: &mut Code, calls: &[usize], budget: &Budget) -> Result<()> {
 
         let ordinary = code.instructions[start..=at].iter().filter(|instruction| instruction.op != Op::Tail);
         let deep = Splice::<()>::inner(at - start + 4);
-        let test = [Instr::on_method(Op::Call, budget.has_room.clone()), Instr::branch(Op::Brfalse, deep)];
+        let test = [Instr::on_method(Op::Call, budget::has_room()), Instr::branch(Op::Brfalse, deep)];
         let origin = code.instructions[at].origin;
-        let finish = [Instr::on_method(Op::Call, budget.returned.clone()), Instr::plain(Op::Ret)];
+        let finish = [Instr::on_method(Op::Call, budget::returned()), Instr::plain(Op::Ret)];
         let inserted = test.into_iter().chain(ordinary.cloned()).chain(finish.map(|last| last.at(origin)));
         splice.replace(start, inserted.chain([code.instructions[start].clone()]));
     }
@@ -85,46 +82,49 @@ fn guard(code: &mut Code, calls: &[usize], budget: &Budget) -> Result<()> {
     Ok(())
 }
 
-struct Judge<'a> {
-    context: &'a Context<'a>,
+struct Planner<'a> {
+    book: &'a Book<'a>,
     graph: &'a CallGraph,
-    has_library: bool,
+    judge: Judge<'a>,
+    can_count: bool,
 }
 
-impl Judge<'_> {
-    /// A finding for each call that the pass is meant for, with the call's position.
-    fn method(&self, method: MethodId) -> Result<Vec<(usize, Finding)>> {
-        let (program, graph) = (&*self.context.program, self.graph);
+impl Planner<'_> {
+    fn plan(&self, method: MethodId) -> Result<(Vec<Finding>, Option<Ruling>)> {
+        let (program, graph) = (self.book.program(), self.graph);
         let is_candidate = |call: &&Call| {
             call.is_prefixed && (call.target.is_unknown() || graph.is_on_tail_cycle(program, method, call))
         };
-        let listing = if self.context.options.list_decisions { program.listing(method)? } else { None };
+        let listing = if self.book.options.list_decisions { program.listing(method)? } else { None };
         let caller = CallShape::of(program, &program.self_reference(method)?);
-        let judge = |call: &Call| {
-            let at = call.at as usize;
-            let reason = self.check(method, caller.as_ref(), call).err().unwrap_or(Reason::AvoidsHelper);
-            let Some(listing) = &listing else { return (at, Finding::new(reason, Site::Method(method))) };
-            let site = Site::Instruction(method, listing.instructions[listing.start_of_prefixes(at)].origin);
-            (at, Finding::new(reason, site).with([Site::callee(program, method.module, call.token)]))
+        let (mut kept, mut guarded, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+        for call in graph.calls(method).iter().filter(is_candidate) {
+            let (at, reason) = (call.at as usize, self.check(caller.as_ref(), call).err());
+            let finding = |reason| match &listing {
+                Some(listing) => {
+                    let site = Site::Instruction(method, listing.instructions[listing.start_of_prefixes(at)].origin);
+                    Finding::new(reason, site).with([Site::callee(program, method.module, call.token)])
+                }
+                None => Finding::new(reason, Site::Method(method)),
+            };
+            kept.extend(reason.map(finding));
+            if reason.is_none() {
+                guarded.push(finding(Reason::AvoidsHelper));
+                positions.push(at);
+            }
+        }
+        let Some(mut code) = (if guarded.is_empty() { None } else { program.code(method)? }) else {
+            return Ok((kept, None));
         };
-        Ok(graph.calls(method).iter().filter(is_candidate).map(judge).collect())
+        guard(&mut code, &positions).map_err(|error| program.blame(method, error))?;
+        Ok((kept, Some(self.judge.rule_on(Edit::of_method(Pass::GuardTailCalls, method, code, guarded)))))
     }
 
-    fn check(&self, method: MethodId, caller: Option<&CallShape>, call: &Call) -> Result<(), Reason> {
-        let program = &*self.context.program;
-        if self.context.is_opted_out(method) {
-            return Err(Reason::OptedOut);
-        }
+    fn check(&self, caller: Option<&CallShape>, call: &Call) -> Result<(), Reason> {
+        let program = self.book.program();
         let callee = program.resolve_method(ModuleId::MAIN, call.token).map_err(|_| Reason::UnsupportedShape)?;
         let (caller, callee) = caller.zip(CallShape::of(program, callee)).ok_or(Reason::LayoutUnknown)?;
-        if !self.context.conventions.iter().all(|convention| convention.uses_helper(caller, &callee)) {
-            Err(Reason::AlreadyAJump)
-        } else if self.context.options.tail_policy == TailPolicy::Strict {
-            Err(Reason::StrictPolicy)
-        } else if !self.has_library {
-            Err(Reason::NoThreadData)
-        } else {
-            check_may_grow(program, self.graph, method)
-        }
+        require(self.book.conventions().iter().all(|it| it.uses_helper(caller, &callee)), Reason::AlreadyAJump)?;
+        require(self.can_count, Reason::NoThreadData)
     }
 }

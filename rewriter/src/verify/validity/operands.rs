@@ -166,7 +166,7 @@ impl<'a> Survey<'a> {
                 self.needs_access = false;
                 signature.types().for_each(|part| self.one_type(part));
             }
-            Ref::String(..) => {}
+            Ref::String(..) | Ref::Text(_) => {}
         }
     }
 

@@ -8,6 +8,7 @@ use testkit::{Project, Sdk};
 
 use super::*;
 use crate::il::{EncodedBody, Origin, Placement};
+use crate::manifest::signature_key;
 use crate::metadata::{Table, Token, col};
 
 type TestResult<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

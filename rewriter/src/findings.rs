@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::analysis::functions::function_call;
+use crate::fsharp::functions::function_call;
 use crate::il::Origin;
 use crate::metadata::Token;
 use crate::model::{MethodId, ModuleId, Program, TypeId};
@@ -60,14 +60,18 @@ pub(crate) struct Findings {
     pub edits: Vec<EditRecord>,
     passes: BTreeSet<Pass>,
     /// With the number of the edit, for a change.
-    pub(super) made: Vec<(Pass, Option<usize>, Finding)>,
+    made: Vec<(Pass, Option<usize>, Finding)>,
 }
 
 type SourceLookup<'a> = &'a dyn Fn(u32, u32) -> Option<SourceLine>;
 
 impl Findings {
-    pub(super) fn new(options: &Options) -> Self {
+    pub fn new(options: &Options) -> Self {
         Self { relied_on: Vec::new(), edits: Vec::new(), passes: options.passes.clone(), made: Vec::new() }
+    }
+
+    pub fn record(&mut self, pass: Pass, edit: Option<usize>, finding: Finding) {
+        self.made.push((pass, edit, finding));
     }
 
     pub fn summaries(&self) -> Vec<PassSummary> {

@@ -1,0 +1,87 @@
+//! Estimates of a frame, on a 64-bit runtime.
+
+use super::routine::{Routine, Site};
+use crate::analysis::conventions::{CallShape, Convention};
+use crate::analysis::layout::{Layout, WORD};
+use crate::model::{Program, Type};
+
+/// What a struct of unknown layout counts as.
+const UNKNOWN_STRUCT: u32 = 4 * WORD;
+/// The return address, the frame pointer, and what alignment and the runtime take.
+pub(super) const BARE_FRAME: u32 = 4 * WORD;
+
+/// What optimised code for a method, with all that the JIT may inline into it, brings to a frame.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Weight {
+    /// What cannot live in registers.
+    pub bytes: u32,
+    /// Places that take the address of a variable. One is enough to stop the JIT making jumps unasked.
+    pub addresses: u32,
+    /// Calls of code that we cannot read and that the JIT may inline.
+    pub unread: u32,
+}
+
+impl Weight {
+    pub const UNREAD: Self = Self { bytes: 0, addresses: 0, unread: 1 };
+
+    /// Without the callees.
+    pub fn of(program: &Program, routine: &Routine<'_>) -> Self {
+        let sites = || routine.sites.iter().filter(|site| !site.is_cold);
+        let values = routine.code.locals.iter().cloned().chain(sites().filter_map(Site::result));
+        let structs = values.map(|value| size_of(program, &value)).filter(|&size| size > WORD);
+        let outgoing = sites().filter(|site| !site.is_prefixed).filter_map(|site| site.callee.as_ref());
+        let outgoing = outgoing.map(|callee| {
+            CallShape::of(program, callee).map_or(UNKNOWN_STRUCT, |shape| Convention::SystemV.stack_bytes(&shape))
+        });
+        let bytes = structs.fold(outgoing.max().unwrap_or(0), u32::saturating_add);
+        Self { bytes, addresses: routine.addresses().count() as u32, unread: 0 }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes.saturating_add(other.bytes),
+            addresses: self.addresses.saturating_add(other.addresses),
+            unread: self.unread.saturating_add(other.unread),
+        }
+    }
+}
+
+/// A method's frame as the compiler wrote it, which all edits together are measured against.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Frame {
+    pub optimised: u32,
+    pub unoptimised: u32,
+}
+
+impl Frame {
+    /// That of a typical higher-order function, for new code that takes the place of a call to one.
+    pub const TYPICAL: Self = Self { optimised: 80, unoptimised: 128 };
+
+    pub fn of(program: &Program, routine: &Routine<'_>, weight: Weight) -> Self {
+        let sum = |types: &mut dyn Iterator<Item = Type>| {
+            types.map(|value| size_of(program, &value)).fold(BARE_FRAME, u32::saturating_add)
+        };
+        let is_spilled = |result: &Type| {
+            !matches!(result, Type::Primitive(_))
+                && !result.name().is_some_and(|name| program.is_named(name, "System", &["Type"]))
+        };
+        let results = routine.sites.iter().filter(|site| !site.is_last).filter_map(Site::result).filter(is_spilled);
+        let arguments = routine.method.argument_types();
+        Self {
+            optimised: sum(&mut arguments.iter().cloned()).saturating_add(weight.bytes),
+            unoptimised: sum(&mut arguments.into_iter().chain(routine.code.locals.iter().cloned()).chain(results)),
+        }
+    }
+}
+
+/// The bytes of an optimised frame that are the method's own doing.
+pub(super) fn own_bytes(program: &Program, routine: &Routine<'_>) -> u32 {
+    BARE_FRAME.saturating_add(Weight::of(program, routine).bytes)
+}
+
+fn size_of(program: &Program, value: &Type) -> u32 {
+    if matches!(value, Type::Primitive(_)) || value.is_reference() == Some(true) {
+        return WORD;
+    }
+    Layout::of(program, value).map_or(UNKNOWN_STRUCT, |layout| layout.size.next_multiple_of(WORD))
+}
