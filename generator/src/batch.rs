@@ -41,6 +41,8 @@ pub struct Batch {
     pub sdk: &'static Sdk,
     pub mode: Mode,
     pub realsig: bool,
+    /// Whether it is compiled for Mono, and run there.
+    pub mono: bool,
 }
 
 /// A batch as the compiler left it, and what it prints.
@@ -54,7 +56,7 @@ pub struct Compiled {
 impl Batch {
     /// The batch of these seeds with the compiler's defaults for Release.
     pub fn release(kind: &'static Kind, seeds: Range<u64>, sdk: &'static Sdk) -> Self {
-        Self { kind, seeds, sdk, mode: Mode::Release, realsig: false }
+        Self { kind, seeds, sdk, mode: Mode::Release, realsig: false, mono: false }
     }
 
     /// The batch of these seeds, whose first decides the settings and one of `sdks`.
@@ -65,7 +67,8 @@ impl Batch {
             1 | 2 => Mode::DebugTailcalls,
             _ => Mode::Release,
         };
-        Self { kind, seeds, mode, realsig: random.u32(0..10) < 6, sdk: sdks[random.u32(0..sdks.len() as u32) as usize] }
+        let realsig = random.u32(0..10) < 6;
+        Self { mode, realsig, ..Self::release(kind, seeds, sdks[random.u32(0..sdks.len() as u32) as usize]) }
     }
 
     pub fn source(&self) -> Source {
@@ -92,6 +95,7 @@ impl Batch {
             let config = if self.mode == Mode::Release { Config::Release } else { Config::Debug };
             let project = Project::fsharp(self.sdk, name).config(config);
             let project = if self.sdk.major >= 8 { project.realsig(self.realsig) } else { project };
+            let project = if self.mono { project.for_mono() } else { project };
             let project = project.tailcalls(self.mode != Mode::Debug).flag("--warn:0");
             files.into_iter().fold(project, |project, (name, text)| project.source(name, text))
         };
@@ -126,14 +130,15 @@ impl Batch {
 /// The arguments of `cargo xtask generate` that make this batch again.
 impl fmt::Display for Batch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, seeds: Range { start, end }, sdk, mode, realsig } = self;
+        let Self { kind, seeds: Range { start, end }, sdk, mode, realsig, mono } = self;
         write!(
             f,
-            "--kind {} --seed {start} --count {} --sdk {} --mode {} --realsig {realsig}",
+            "--kind {} --seed {start} --count {} --sdk {} --mode {} --realsig {realsig}{}",
             kind.name,
             end - start,
             sdk.major,
-            mode.name()
+            mode.name(),
+            if *mono { " --mono" } else { "" }
         )
     }
 }

@@ -16,6 +16,15 @@ use crate::compare;
 /// A batch runs in seconds, so one that takes this long has been given an endless loop.
 const RUN_LIMIT: Duration = Duration::from_secs(180);
 
+/// A way to run a program: its name, an environment variable, and the arguments.
+type Setting = (&'static str, (&'static str, &'static str), &'static [&'static str]);
+
+const TIERING_ON: Setting = ("with tiering on", ("DOTNET_TieredCompilation", "1"), &[]);
+const TIERING_OFF: Setting = ("with tiering off", ("DOTNET_TieredCompilation", "0"), &[]);
+const NEVER_OPTIMISED: Setting = ("before tiering", ("DOTNET_TC_CallCountingDelayMs", "FFFFFF"), &[]);
+const TIERED_UP: Setting = ("after tiering", ("DOTNET_TC_CallCountingDelayMs", "0"), &["warm"]);
+const MONO: Setting = ("on Mono", ("MONO_ENV_OPTIONS", ""), &[]);
+
 /// How many changes each pass made, by its name.
 pub type Fired = BTreeMap<String, u64>;
 
@@ -41,27 +50,27 @@ impl Weaver {
     /// Weaves a copy of the batch, and fails unless it is sound and prints what the original does.
     pub fn check(&self, compiled: &Compiled) -> Result<Fired> {
         let woven = compiled.program.copy()?;
-        let mut fired = Fired::new();
+        let (mut fired, framework) = (Fired::new(), woven.framework_options()?);
         let inputs = if self.whole { vec![woven.dir().to_owned()] } else { woven.assemblies() };
-        let result = inputs.iter().try_for_each(|input| self.rewrite(input, &mut fired));
+        let result = inputs.iter().try_for_each(|input| self.rewrite(input, &framework, &mut fired));
         compiled.keeping_files_on_failure(&woven, result)?;
         compiled.compare(&woven)?;
         if self.verify {
             let mut pairs = compiled.program.assemblies().into_iter().zip(woven.assemblies());
             let result = pairs.try_for_each(|sides| {
                 let sides = <[PathBuf; 2]>::from(sides);
-                testkit::run(Command::new(&self.binary).arg("verify").args(sides))?.success().map(drop)
+                testkit::run(Command::new(&self.binary).arg("verify").args(sides).args(&framework))?.success().map(drop)
             });
             compiled.keeping_files_on_failure(&woven, result)?;
         }
         Ok(fired)
     }
 
-    fn rewrite(&self, assembly: &Path, fired: &mut Fired) -> Result<()> {
+    fn rewrite(&self, assembly: &Path, framework: &[String], fired: &mut Fired) -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let report = scratch.path().join("report.json");
         let mut command = Command::new(&self.binary);
-        command.arg("rewrite").arg(assembly).arg("--report").arg(&report).args(&self.options);
+        command.arg("rewrite").arg(assembly).arg("--report").arg(&report).args(framework).args(&self.options);
         if !self.options.iter().any(|option| option.to_string_lossy().split('=').next() == Some("--passes")) {
             command.args(["--passes", "all"]);
         }
@@ -86,14 +95,21 @@ fn add_counts(report: &Path, fired: &mut Fired) -> Result<()> {
 }
 
 impl Compiled {
-    /// Fails unless `changed` prints what the original does, both with tiering and all optimised.
+    /// Fails unless `changed` does as the original does, in each way that the runtime can compile it.
     ///
     /// Tiering shows a lost tail call, which the optimising JIT would hide by making a jump of its own accord.
     pub fn compare(&self, changed: &Program) -> Result<()> {
-        let result = [("1", "on"), ("0", "off")].into_iter().try_for_each(|(setting, tiering)| {
-            let run = testkit::run_within(changed.command().env("DOTNET_TieredCompilation", setting), RUN_LIMIT)?;
-            match compare::difference(&self.expected, &run) {
-                Some(difference) => bail!("with tiering {tiering}, {difference}"),
+        let is_measured = self.batch.kind.is_measured;
+        let settings: &[Setting] = match is_measured {
+            _ if self.batch.mono => &[MONO],
+            true => &[NEVER_OPTIMISED, TIERED_UP, TIERING_OFF],
+            false => &[TIERING_ON, TIERING_OFF],
+        };
+        let result = settings.iter().try_for_each(|(name, variable, arguments)| {
+            let run = |it: &Program| testkit::run_within(it.command().envs([*variable]).args(*arguments), RUN_LIMIT);
+            let expected = if is_measured { run(&self.program)?.success()? } else { self.expected.clone() };
+            match compare::difference(&expected, &run(changed)?) {
+                Some(difference) => bail!("{name}, {difference}"),
                 None => Ok(()),
             }
         });

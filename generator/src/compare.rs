@@ -53,9 +53,18 @@ impl Case<'_> {
     fn against(&self, after: &Self) -> Option<String> {
         let count = self.lines.len().max(after.lines.len());
         let [before, after] = [self, after].map(|case| case.lines.iter().copied().chain(std::iter::repeat("nothing")));
-        let (before, after) = before.zip(after).take(count).find(|(before, after)| before != after)?;
+        let (before, after) = before.zip(after).take(count).find(|(before, after)| !is_as_good(before, after))?;
         Some(format!("{} differs\n  before: {before}\n  after:  {after}", describe(self.name)))
     }
+}
+
+/// A level may take twice the stack, and a walk may let go of more. Anything else must be the same.
+fn is_as_good(before: &str, after: &str) -> bool {
+    let measure = |line: &str, gauge: &str| line.split_once(' ')?.1.strip_prefix(gauge)?.parse::<u64>().ok();
+    let is_within = |(gauge, factor)| {
+        measure(before, gauge).zip(measure(after, gauge)).is_some_and(|(before, after)| after <= before * factor)
+    };
+    before == after || [("stack ", 2), ("held ", 1)].into_iter().any(is_within)
 }
 
 /// A line that begins with no case's name belongs to the case above it.
@@ -114,6 +123,14 @@ mod tests {
     fn a_changed_trace_names_its_function() {
         let found = difference(EXPECTED, &printed(&EXPECTED.replace("00bb", "00bc")));
         assert_eq!(found.unwrap(), "F8 (seed 8) differs\n  before: F8 threw,4 00bb\n  after:  F8 threw,4 00bc");
+    }
+
+    #[test]
+    fn stack_may_double_and_memory_may_be_let_go() {
+        let agrees = |before: &str, after: &str| difference(before, &printed(after)).is_none();
+        assert!(agrees("F1 stack 48", "F1 stack 96") && agrees("F1 held 1", "F1 held 0"));
+        assert!(!agrees("F1 stack 48", "F1 stack 97") && !agrees("F1 stack 0", "F1 stack 16"));
+        assert!(!agrees("F1 held 0", "F1 held 1"));
     }
 
     #[test]

@@ -11,6 +11,9 @@ pub struct Kind {
     /// What `cargo xtask generate --kind` calls it.
     pub name: &'static str,
     pub source: fn(&Order) -> Source,
+    /// Its cases also print `NAME stack BYTES` or `NAME held 0|1`, which depend on how the runtime compiles them. With an
+    /// argument, its program has all its code optimised first.
+    pub is_measured: bool,
 }
 
 /// What a [`Kind`] is asked to write.

@@ -1,6 +1,7 @@
 //! Seeded F# programs that must behave the same before and after weaving. See docs/generator.md.
 
 mod batch;
+mod bounds;
 mod check;
 mod compare;
 mod kind;
@@ -14,6 +15,7 @@ pub use kind::{Kind, Order, Source};
 #[rustfmt::skip]
 pub const KINDS: &[&Kind] = &[
     &source::FUNCTIONS,
+    &bounds::BOUNDS,
 ];
 
 /// The kind of this name.

@@ -57,8 +57,9 @@ fn machine_code_comes_with_its_size_and_without_addresses() -> Result<()> {
             let (name, code) = (method["method"].as_str().unwrap_or_default(), &method["after"]["machine_code"]);
             assert_eq!(code["bytes"].as_u64() > Some(0), !name.contains("Impossible"), "{method:#}");
         }
-        // Two processes have different addresses, so any that was not masked would show here.
-        assert_eq!(methods(&before, &before, &["--jit", "--all"])?, [] as [Value; 0]);
+        let is_address = |word: &str| word.strip_prefix("0x").is_some_and(|digits| digits.len() > 8);
+        let whole = diff(&before, &after, &["--jit", "--context", "1000"])?;
+        assert!(!whole.split(|it: char| !it.is_ascii_alphanumeric()).any(is_address), "{whole}");
 
         let text = diff(&before, &after, &["--jit", "--filter", "Initialisers.Uses", "--context", "100"])?;
         assert!(text.contains("<address>") && text.contains(&format!("machine code on .NET {}.", sdk.major)), "{text}");

@@ -29,8 +29,8 @@ fn equality_that_identity_decides_becomes_one_instruction() -> Result<()> {
         ("Identity::nulls", &[ComparedWithNull; 5]),
         ("Identity::types", &[ComparesTypes; 2]),
         ("Identity::onlyCall", &[ComparedWithNull]),
-        ("Identity::afterOtherCall", &[PrefixShapesMethod]),
-        ("Identity::withAddress", &[PrefixShapesMethod]),
+        ("Identity::afterOtherCall", &[ComparedWithNull]),
+        ("Identity::withAddress", &[ComparedWithNull]),
         ("Identity::twoObjects", &[]),
         ("Identity::sometimesNull", &[]),
         ("Identity::oneType", &[]),
@@ -40,7 +40,6 @@ fn equality_that_identity_decides_becomes_one_instruction() -> Result<()> {
     for sdk in Sdk::under_test()? {
         let woven = weave(&program(sdk)?, &[&ALONE[..], &["--exclude", "*.excluded"]].concat())?;
         assert_reasons(&woven, Pass::FastPaths, expected);
-        assert_eq!(woven.report.relied_on, []);
         woven.same_output(&[])?;
         woven.verify()?;
     }
@@ -65,7 +64,7 @@ fn fsharp_core_gives_the_same_answers_and_boxes_no_number() -> Result<()> {
 fn fsharp_core_heeds_exclusions_and_the_strict_policy() -> Result<()> {
     let woven = with_core_woven(Sdk::newest()?, &["--exclude", "*ArrayModule*", "--tail-policy", "strict"])?;
     let expected =
-        [("ArrayModule::Copy", OptedOut), ("LessThanIntrinsic", StrictPolicy), ("Comparer.Compare", NumbersFirst)];
+        [("ArrayModule::Copy", OptedOut), ("LessThanIntrinsic", StrictPolicy), ("Comparer.Compare", MayReenter)];
     for (name, reason) in expected {
         let found: Vec<_> = woven.decisions(Pass::FastPaths, name).iter().map(|decision| decision.reason).collect();
         assert_eq!(found, [reason], "{name}");

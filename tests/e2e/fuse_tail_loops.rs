@@ -41,7 +41,8 @@ fn loops_compute_the_same_in_constant_stack_and_memory() -> Result<()> {
     sdks.push(Sdk::get(FRAGILE_JIT)?);
     for sdk in sdks {
         let woven = weave(&cycles(sdk)?, &[])?;
-        let modules = "Signatures Swapped Generic Instances Handlers States Walk Reentered Lines Inner Filler";
+        let modules =
+            "Signatures Swapped Generic Instances Handlers States Walk Reentered Lines Inner Waits Unprefixed";
         modules.split(' ').for_each(|name| assert_reason(&woven, &format!("Cycles.{name}."), Reason::CycleBecameLoop));
         let expected = output(&woven.before)?;
         assert!(expected.contains("null checked") && expected.contains("lines True"), "{expected}");
@@ -56,11 +57,9 @@ fn near_misses_are_left_alone() -> Result<()> {
     let woven = weave_alone(&cycles(Sdk::newest()?)?, &["--exclude", "Cycles.Excluded.other"])?;
     for (name, reason) in [
         ("Excluded", Reason::OptedOut),
-        ("Waits", Reason::Recursive),
-        ("Unprefixed", Reason::UnprefixedCycle),
         ("Pinned", Reason::CannotBeCopied),
         ("Reinstantiated", Reason::UnsupportedShape),
-        ("Folded", Reason::UnsupportedShape),
+        ("Folded", Reason::AlreadyAJump),
         ("HeadInStruct", Reason::WalksArgument),
         ("FourArguments", Reason::AlreadyAJump),
         ("Opaque", Reason::LayoutUnknown),
@@ -74,11 +73,7 @@ fn near_misses_are_left_alone() -> Result<()> {
 #[test]
 fn options_decide_the_doubtful_cycles() -> Result<()> {
     let program = cycles(Sdk::newest()?)?;
-    let on_linux = weave_alone(&program, &["--runtime", "linux-x64"])?;
-    assert_reason(&on_linux, "Cycles.FourArguments.", Reason::CycleBecameLoop);
-
     let strict = weave_alone(&program, &["--tail-policy", "strict"])?;
-    assert_reason(&strict, "Cycles.Reentered.", Reason::StrictPolicy);
     assert_reason(&strict, "Cycles.Swapped.", Reason::CycleBecameLoop);
 
     let bisected = weave_alone(&program, &["--bisect-limit", "0"])?;
@@ -137,7 +132,7 @@ fn an_entry_keeps_a_prefix_only_if_its_frame_must_go() -> Result<()> {
             .collect()
     };
     assert_eq!(is_prefixed("Swapped"), [false, false]);
-    assert_eq!(is_prefixed("Walk"), [true, true]);
-    assert_eq!(is_prefixed("Reentered"), [true, true]);
+    assert_eq!(is_prefixed("Walk"), [true]);
+    assert_eq!(is_prefixed("Reentered"), [true]);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Generated programs agree before and after.
 
 use anyhow::Result;
-use generator::{Batch, Fired, Mode, Order, Weaver};
+use generator::{Batch, Compiled, Fired, Mode, Order, Weaver};
 use ilweave_rewriter::Pass;
 use testkit::Sdk;
 
@@ -34,10 +34,8 @@ fn a_quick_run_agrees_and_every_default_pass_fires() -> Result<()> {
     Ok(())
 }
 
-/// What the comparison says of the first quick batch once every `from` in its IL has become `to`.
-fn compare_with_patch(from: &[u8], to: &[u8]) -> Result<String> {
-    let [batch, _] = quick_batches()?;
-    let compiled = batch.compile()?;
+/// What the comparison says of a batch once every `from` in its IL has become `to`.
+fn compare_with_patch(compiled: &Compiled, from: &[u8], to: &[u8]) -> Result<String> {
     let patched = compiled.program.copy()?;
     let mut bytes = std::fs::read(patched.dll())?;
     // The compiler puts the method bodies before the metadata.
@@ -51,8 +49,9 @@ fn compare_with_patch(from: &[u8], to: &[u8]) -> Result<String> {
 
 #[test]
 fn planted_faults_are_found_and_named() -> Result<()> {
+    let compiled = &quick_batches()?[0].compile()?;
     // `ldc.i4.7; mul` becomes `ldc.i4.8; mul`. It is only ever part of a traced effect, never of a result.
-    let message = compare_with_patch(&[0x1d, 0x5a], &[0x1e, 0x5a])?;
+    let message = compare_with_patch(compiled, &[0x1d, 0x5a], &[0x1e, 0x5a])?;
     assert!(message.contains(") differs\n  before: F") && message.contains("(seed "), "{message}");
     let kept = message.lines().find_map(|line| line.strip_prefix("files: ")).expect("the files are named");
     for file in ["App.fs", "before/App.dll", "after/App.dll"] {
@@ -60,7 +59,7 @@ fn planted_faults_are_found_and_named() -> Result<()> {
     }
 
     // `tail. call` becomes `nop; nop; call`, which a deep cycle cannot survive.
-    let message = compare_with_patch(&[0xfe, 0x14, 0x28], &[0x00, 0x00, 0x28])?;
+    let message = compare_with_patch(compiled, &[0xfe, 0x14, 0x28], &[0x00, 0x00, 0x28])?;
     assert!(message.contains("the program ended in F") && message.contains("Stack overflow"), "{message}");
     Ok(())
 }
@@ -80,4 +79,22 @@ fn a_function_depends_on_its_seed_alone() {
     let (_, function) = alone.split_once("module F77").unwrap();
     assert!(app(70..80).contains(function));
     assert!(!app(78..79).contains(function));
+}
+
+#[test]
+fn stack_and_memory_stay_within_their_bounds() -> Result<()> {
+    let (kind, weaver) = (generator::kind("bounds")?, Weaver::new(ILWEAVE));
+    let on_mono = Batch { mono: true, realsig: true, ..Batch::release(kind, 100..140, Sdk::get(8)?) };
+    for batch in [Batch::release(kind, 0..100, Sdk::newest()?), on_mono] {
+        assert!(weaver.check(&batch.compile()?)?.values().sum::<u64>() > 10, "little was woven in {batch}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_program_without_its_prefixes_is_found_to_take_more() -> Result<()> {
+    let compiled = Batch::release(generator::kind("bounds")?, 0..100, Sdk::newest()?).compile()?;
+    let message = compare_with_patch(&compiled, &[0xfe, 0x14, 0x28], &[0x00, 0x00, 0x28])?;
+    assert!(message.contains(" stack 0\n") && message.contains(" held 0\n"), "{message}");
+    Ok(())
 }

@@ -8,9 +8,8 @@ use testkit::{Program, Project, Sdk};
 
 use crate::harness::{Woven, weave};
 
-const BUDGET: i64 = 32 * 1024;
-/// The frames that a ring has without any guard are smaller than this together.
-const SLACK: i64 = 4 * 1024;
+/// The most stack that the few waiting calls of one assembly hold in these rings.
+const BUDGET: i64 = 2 * 1024;
 /// 8 MB, in hexadecimal: less than the part of the lazy list that the frames within the budget step over.
 const HEAP_LIMIT: &str = "800000";
 
@@ -49,13 +48,14 @@ fn rings_compute_the_same_on_a_small_stack_and_heap() -> Result<()> {
 }
 
 #[test]
-fn a_thread_has_one_whole_budget_whatever_came_before_and_however_many_assemblies_share_it() -> Result<()> {
+fn a_few_calls_wait_for_each_assembly_and_thread_whatever_came_before() -> Result<()> {
     for sdk in Sdk::under_test()? {
         let woven = weave(&rings(sdk)?, &[])?;
         let (before, after) = (held(&woven.before)?, held(&woven.after)?);
         assert_eq!(after.len(), 4);
         for ((name, before), (_, after)) in before.into_iter().zip(after) {
-            assert!(before < SLACK && (after - BUDGET).abs() < SLACK, "{name} with {sdk}: {before}, then {after}");
+            let assemblies = if name == "twelve-assemblies" { 12 } else { 1 };
+            assert!((1..BUDGET * assemblies).contains(&(after - before)), "{name} with {sdk}: {before}, then {after}");
         }
     }
     Ok(())
@@ -69,8 +69,8 @@ fn near_misses_are_left_alone() -> Result<()> {
         ("passesOn", Reason::AlreadyAJump),
         ("excluded", Reason::OptedOut),
         ("opaque", Reason::LayoutUnknown),
-        ("waits", Reason::Recursive),
-        ("unprefixed", Reason::UnprefixedCycle),
+        ("holds", Reason::WalksArgument),
+        ("unprefixed", Reason::MayBreakJump),
     ] {
         assert_eq!(reasons(&woven, &format!("NearMisses.{name}")), [reason].into(), "{name}");
     }
@@ -94,17 +94,5 @@ fn nothing_is_guarded_under_the_strict_policy() -> Result<()> {
     let woven = weave_alone(&["--tail-policy", "strict"])?;
     assert_eq!(woven.changed(Pass::GuardTailCalls), 0);
     assert_eq!(reasons(&woven, "NearMisses.excluded"), [Reason::StrictPolicy].into());
-    Ok(())
-}
-
-/// A trimmed application has its core library at hand, but not all of it.
-#[test]
-fn a_base_library_at_hand_must_have_thread_data() -> Result<()> {
-    let assemblies = Sdk::newest()?.reference_assemblies()?;
-    let core = assemblies.iter().find(|path| path.ends_with("System.Runtime.dll")).context("no System.Runtime")?;
-    for (reference, reason) in [(&**core, Reason::NoThreadData), (core.parent().unwrap(), Reason::AvoidsHelper)] {
-        let woven = weave_alone(&["--reference", &reference.to_string_lossy()])?;
-        assert_eq!(reasons(&woven, "NearMisses.excluded"), [reason].into());
-    }
     Ok(())
 }

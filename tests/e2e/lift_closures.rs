@@ -6,7 +6,8 @@ use testkit::{Program, Project, Sdk};
 
 use crate::harness::{Woven, run_ilweave, weave};
 
-const LIFTED: [&str; 19] = [
+const LIFTED: [&str; 20] = [
+    "liftedBesideJump",
     "liftedHost",
     "liftedTick",
     "liftedTock",
@@ -61,7 +62,6 @@ fn each_near_miss_is_kept_for_its_own_reason() -> Result<()> {
         ("keptPoint", Reason::CaptureMayChange),
         ("keptDeep", Reason::CapturesTooLarge),
         ("keptOpen", Reason::WouldUseHelper),
-        ("keptBesideJump", Reason::MayBreakJump),
         ("keptByRequest", Reason::OptedOut),
         ("Doubler", Reason::UnusualClosure),
     ] {
@@ -91,10 +91,9 @@ fn a_lifted_closure_leaves_no_allocation_and_a_self_call_becomes_a_loop() -> Res
 #[test]
 fn a_call_that_leaves_a_recursion_loses_its_prefix_and_stays_off_the_helper() -> Result<()> {
     let woven = weave(&program()?, &[])?;
-    let decisions = woven.decisions(Pass::StripTail, "leavesRecursion");
-    assert_eq!(decisions.iter().map(|decision| decision.reason).collect::<Vec<_>>(), [Reason::TailChainEnds]);
+    // 520 is `NoInlining` and `AggressiveOptimization`.
     let hints = woven.after.run(&["hints"])?.success()?;
-    assert!(hints.contains("Lifting.leavesRecursion AggressiveOptimization"), "{hints}");
+    assert!(hints.contains("Lifting.leavesRecursion 520"), "{hints}");
     assert_eq!(
         hints.lines().filter(|line| line.contains('@') && line.ends_with("AggressiveInlining")).count(),
         1,

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::Read;
 
 use anyhow::Result;
-use ilweave_rewriter::{Pass, Reason};
+use ilweave_rewriter::{Pass, Reason, diff};
 use testkit::Sdk;
 
 use crate::application::{base, library};
@@ -29,6 +29,30 @@ fn a_solution_is_woven_through_every_command() -> Result<()> {
 fn slow_a_solution_is_woven_through_every_command() -> Result<()> {
     let hooks = [Hook::Init, Hook::Package].into_iter().cycle();
     Sdk::under_test()?.into_iter().zip(hooks).try_for_each(|(sdk, hook)| every_command(sdk, hook))
+}
+
+#[test]
+fn a_fold_in_a_library_leaves_no_prefix_or_closure_in_the_executable() -> Result<()> {
+    let solution = Workspace::new(Sdk::newest()?, Hook::Init)?;
+    let toolkit = fs::read_to_string(testkit::repository().join("tests/e2e/promises/Toolkit.fs"))?;
+    fs::write(solution.path("Lib/Lib.fs"), toolkit)?;
+    let app = "module App
+[<assembly: System.Reflection.AssemblyKeyFile(\"../my key.snk\")>]
+do ()
+let product (items: ResizeArray<int>) = Toolkit.foldOver (fun all (item: int) -> all * item) 1 (items.GetEnumerator())
+System.Console.WriteLine(product (ResizeArray [ 2; 3; 7 ]))";
+    fs::write(solution.path("App/App.fs"), app)?;
+    solution.dotnet("build App -c Release")?;
+    assert!(solution.is_woven(LIB)?);
+    assert_eq!(solution.dotnet(APP)?.trim(), "42");
+    let methods = diff::compare(&solution.path("App/obj/Release/TFM/ilweave/unwoven/App.dll"), &solution.path(APP))?;
+    let product = methods.iter().find(|method| method.name.starts_with("App::product")).expect("it is public");
+    let costs = |method: &Option<diff::Method>| {
+        let code = method.iter().flat_map(|method| &method.il);
+        code.filter(|line| line.contains("tail.") || line.contains("@_instance")).count()
+    };
+    assert_eq!((product.change, costs(&product.before), costs(&product.after)), (diff::Change::Changed, 2, 0));
+    Ok(())
 }
 
 fn every_command(sdk: &'static Sdk, hook: Hook) -> Result<()> {

@@ -19,9 +19,11 @@ fn the_bytes_depend_on_neither_threads_nor_folder() -> Result<()> {
     assert!(expected != contents(program.dir())?);
     for threads in ["1", "2", "7"] {
         let copy = program.copy()?;
-        let name = format!("{}.dll", copy.name());
-        testkit::run(ilweave().current_dir(copy.dir()).args(["rewrite", &name]).env("RAYON_NUM_THREADS", threads))?
-            .success()?;
+        for assembly in copy.assemblies() {
+            let mut command = ilweave();
+            command.current_dir(copy.dir()).arg("rewrite").args(assembly.file_name());
+            testkit::run(command.env("RAYON_NUM_THREADS", threads))?.success()?;
+        }
         assert!(contents(copy.dir())? == expected, "with {threads} threads");
     }
     Ok(())

@@ -5,7 +5,7 @@ use ilweave_rewriter::Pass;
 use ilweave_rewriter::Reason::{self, *};
 use testkit::{Program, Project, Sdk};
 
-use crate::harness::{Woven, rewrite, weave};
+use crate::harness::{Woven, run_ilweave, weave, weave_without_libraries};
 use crate::small_passes::assert_reasons;
 
 /// 64 MB, in hexadecimal: a third of the lazy list.
@@ -41,8 +41,7 @@ fn every_case_still_fits_a_small_stack_and_heap() -> Result<()> {
     woven.verify_run(&[])?;
     let expected = run(&woven.before)?;
     assert_eq!(run(&woven.after)?, expected);
-    rewrite(&woven.after.dir().join("Library.dll"), &["--passes", "strip-tail"])?;
-    assert_eq!(run(&woven.after)?, expected);
+    assert_eq!(run(&weave_without_libraries(&woven.before, &["--passes", "strip-tail"])?.after)?, expected);
     Ok(())
 }
 
@@ -51,20 +50,32 @@ fn a_prefix_goes_only_where_every_rule_allows() -> Result<()> {
     let expected: &[(&str, &[Reason])] = &[
         ("Rules::chainEnds", &[TailChainEnds]),
         ("Rules::onCycle", &[OnTailCycle]),
-        ("Rules::noWayIn", &[TailChainEnds, WalksArgument]),
+        ("Rules::noWayIn", &[MayRecur]),
         ("Rules::hasWayIn", &[OnTailCycle]),
-        ("Rules::byrefEven", &[UnprefixedCycle]),
-        ("Rules::inlinedIntoCycle", &[MayBreakJump]),
-        ("Rules::recursive", &[Recursive]),
-        ("Rules::walksStream", &[WalksArgument]),
+        ("Rules::byrefEven", &[TailChainEnds]),
+        ("Rules::inlinedIntoCycle", &[TailChainEnds]),
+        ("Rules::recursive", &[TailChainEnds]),
+        ("Rules::walksStream", &[MayRecur]),
         ("Rules::peeksAtStream", &[TailChainEnds]),
         ("Rules::walksList", &[TailChainEnds]),
-        ("Rules::waitsForWalk", &[WaitsForWalk]),
+        ("Rules::waitsForWalk", &[TailChainEnds]),
         ("Rules::waitsForPeek", &[TailChainEnds]),
-        ("Rules::leadsToWaiter", &[WalksArgument]),
-        ("Rules::callsUnknownFirst", &[TailChainEnds]),
+        ("Rules::leadsToWaiter", &[MayRecur]),
+        ("Rules::callsUnknownFirst", &[MayRecur]),
     ];
-    expect(&stripped(&program()?, &[])?, expected);
+    let woven = stripped(&program()?, &[])?;
+    expect(&woven, expected);
+    // What else the prefix did, a flag now does.
+    let diff = run_ilweave(["diff".as_ref(), woven.before.dll().as_os_str(), woven.after.dll().as_os_str()])?.stdout;
+    for (name, flag) in [
+        ("byrefEven", "aggressiveoptimization"),
+        ("recursive", "aggressiveoptimization"),
+        ("waitsForWalk", "aggressiveoptimization"),
+        ("inlinedIntoCycle", "noinlining"),
+    ] {
+        let header = diff.lines().find(|line| line.starts_with("+ .method") && line.contains(&format!(" {name}(")));
+        assert!(header.is_some_and(|header| header.contains(flag)), "{name}: {header:?}");
+    }
     Ok(())
 }
 
@@ -122,9 +133,9 @@ fn wrappers_are_inlined_where_that_keeps_the_bounds() -> Result<()> {
         ("Wrappers::wouldHold", &[WalksArgument]),
         ("Wrappers::inRecursion", &[Recursive]),
         ("Wrappers::callsAnnounced", &[RunsTypeInitializer]),
-        ("Wrappers::callsTooOften", &[&[OverBudget], &[WrapperInlined; 16][..]].concat()),
+        ("Wrappers::callsTooOften", &[&[OverBudget], &[MayRecur; 16][..]].concat()),
         ("Wrappers::endsInWrapper", &[OnTailCycle]),
-        ("Wrappers::needsJump", &[OnTailCycle, MayBreakJump]),
+        ("Wrappers::needsJump", &[OnTailCycle, WrapperInlined]),
     ];
     expect(&stripped(&program()?, &[])?, expected);
     Ok(())
@@ -150,6 +161,9 @@ fn a_library_relies_only_on_what_it_trusts_and_opens_its_internals_to_friends() 
 fn a_missing_dependency_proves_nothing() -> Result<()> {
     let alone = program()?.copy()?;
     std::fs::remove_file(alone.dir().join("Library.dll"))?;
-    expect(&stripped(&alone, &[])?, &[("Rules::chainEnds", &[DependencyMissing])]);
+    expect(
+        &weave_without_libraries(&alone, &["--passes", "strip-tail"])?,
+        &[("Rules::chainEnds", &[DependencyMissing])],
+    );
     Ok(())
 }

@@ -96,3 +96,10 @@ fn a_lost_prefix_is_found_on_a_cycle_and_nowhere_else() -> Result<()> {
 fn changed_declarations_are_found_whatever_their_tokens() -> Result<()> {
     check_il_file("Api.il").map(drop)
 }
+
+#[test]
+fn changes_to_how_a_method_is_compiled_are_noted_where_nothing_proves_them() -> Result<()> {
+    let findings = check_il_file("Frames.il")?;
+    ensure!(!findings.notes.iter().any(|note| note.contains("Harmless")), "{:#?}", findings.notes);
+    Ok(())
+}

@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Compile every batch with this --realsig, instead of choosing by seed.
     #[arg(long)]
     realsig: Option<bool>,
+    /// Compile against Mono's class library, and run under Mono.
+    #[arg(long)]
+    mono: bool,
     /// How many batches to check at once [default: one for each core].
     #[arg(long)]
     jobs: Option<NonZeroUsize>,
@@ -73,6 +76,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Batch {
             mode: arguments.mode.unwrap_or(batch.mode),
             realsig: arguments.realsig.unwrap_or(batch.realsig),
+            mono: arguments.mono,
             ..batch
         }
     };

@@ -28,7 +28,7 @@ const DEEP: u32 = 20_000;
 const SHALLOW: u32 = 20;
 
 /// Random functions, whose results and effects are compared.
-pub(crate) const FUNCTIONS: Kind = Kind { name: "functions", source };
+pub(crate) const FUNCTIONS: Kind = Kind { name: "functions", source, is_measured: false };
 
 fn source(order: &Order) -> Source {
     let mut library = format!("module Library\n\n{OPENS}");

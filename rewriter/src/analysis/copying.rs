@@ -46,7 +46,8 @@ pub(crate) fn check_copyable(program: &Program, id: MethodId, code: &Code) -> Re
             .references()
             .any(|named| matches!(named, Ref::Method(method) if depends_on_caller(program, id, method)));
     require(!is_special && !needs_own_frame, Reason::CannotBeCopied)?;
-    require(!may_have_aspect(program, id), Reason::MeantForRewriter)
+    let is_opted_out = program.attribute_values(id.module, id.token(), "DoNotWeaveAttribute").next().is_some();
+    require(!may_have_aspect(program, id), if is_opted_out { Reason::OptedOut } else { Reason::MeantForRewriter })
 }
 
 /// Whether the method, a type around it or its assembly has an attribute that is not the compiler's or the framework's.

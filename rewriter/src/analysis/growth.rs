@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashSet;
 
 use super::components::Digraph;
-use super::library::{is_container, is_plain, runtime_name};
+use super::library::{is_container, is_immutable, is_plain, runtime_name};
 use super::memo::Memo;
 use crate::fsharp::functions::arity_of;
 use crate::il::{Op, Operand};
@@ -20,7 +20,6 @@ const MAX_TYPES: usize = 64;
 const MAX_TYPE_PARTS: usize = 64;
 /// Collections whose comparer is taken to be no chain.
 const KEYED: &[&str] = &["FSharpMap`2", "FSharpSet`1", "Dictionary`2", "HashSet`1"];
-const IMMUTABLE: &[&str] = &["Tuple`", "ValueTuple`", "KeyValuePair`", "Nullable`", "ImmutableArray`", "FSharp"];
 
 #[derive(Default)]
 pub(crate) struct Growth {
@@ -68,10 +67,8 @@ impl Growth {
             Type::Named { .. } if !is_plain(program, holder) => {}
             _ => return Some(Vec::new()),
         }
-        if let Some(name) =
-            runtime_name(program, holder).filter(|name| KEYED.contains(name) || is_container(program, holder))
-        {
-            let is_assignable = name == "FSharpRef`1" || !IMMUTABLE.iter().any(|start| name.starts_with(start));
+        if runtime_name(program, holder).is_some_and(|name| KEYED.contains(&name)) || is_container(program, holder) {
+            let is_assignable = !is_immutable(program, holder);
             return Some(holder.arguments().iter().map(|item| (item.clone(), is_assignable)).collect());
         }
         let id = holder.defined().filter(|id| program.availability(id.module) == Availability::Reliable)?;

@@ -55,6 +55,25 @@ pub(super) fn is_container(program: &Program, named: &Type) -> bool {
     runtime_name(program, named).is_some_and(|name| CONTAINERS.iter().any(|start| name.starts_with(start)))
 }
 
+/// Whether this is a collection or a tuple of the runtime that keeps what it was made with.
+pub(crate) fn is_immutable(program: &Program, named: &Type) -> bool {
+    const STARTS: &[&str] = &[
+        "Tuple`",
+        "ValueTuple`",
+        "KeyValuePair`",
+        "Nullable`",
+        "ImmutableArray`",
+        "FSharpList`",
+        "FSharpOption`",
+        "FSharpValueOption`",
+        "FSharpResult`",
+        "FSharpChoice`",
+        "FSharpMap`",
+        "FSharpSet`",
+    ];
+    runtime_name(program, named).is_some_and(|name| STARTS.iter().any(|start| name.starts_with(start)))
+}
+
 /// Whether a value of this type of the runtime leads to no other object that matters.
 pub(super) fn is_plain(program: &Program, named: &Type) -> bool {
     let is_plain_struct = matches!(named.name(), Some(TypeName::External(external))

@@ -11,8 +11,10 @@
 //! # Ok::<(), ilweave_rewriter::Error>(())
 //! ```
 
+mod made_from;
 mod print;
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::path::Path;
 
@@ -65,6 +67,8 @@ pub struct Method {
     pub has_body: bool,
     /// Its header and body as lines for people to read, in no stable format. Empty if the method is unchanged.
     pub il: Vec<String>,
+    /// In the second build: the tokens, in the first, of the other methods that ilweave made it from or made it for.
+    pub made_from: Vec<u32>,
 }
 
 /// Every method of either build: those of `before` in its order, then those that `after` adds.
@@ -72,7 +76,8 @@ pub struct Method {
 /// Methods are matched by name and signature. Where that leaves exactly one of a name in each build, as it does
 /// when a closure's `Invoke` becomes static, those two are matched as well.
 pub fn compare(before: &Path, after: &Path) -> Result<Vec<MethodDiff>> {
-    let (before, after) = (Build::read(before)?, Build::read(after)?);
+    let (before, mut after) = (Build::read(before)?, Build::read(after)?);
+    after.made_from = made_from::made_from(&after.program, before.titles.len());
     let mut matching = Matching { partners: vec![None; before.titles.len()], taken: vec![false; after.titles.len()] };
     matching.extend(|index| &before.titles[index], |index| &after.titles[index], |_, _| true);
     matching.extend(|index| before.name(index), |index| after.name(index), |old, new| old == 1 && new == 1);
@@ -106,6 +111,7 @@ fn compare_method(before: (&Build, Option<usize>), after: (&Build, Option<usize>
 struct Build {
     program: Program,
     titles: Vec<String>,
+    made_from: BTreeMap<u32, Vec<u32>>,
 }
 
 impl Build {
@@ -114,7 +120,7 @@ impl Build {
             let program = Program::open(Module::read(path)?, &Options::default())?;
             let titles =
                 program.all_methods(ModuleId::MAIN).map(|id| print::title(&program, id)).collect::<Result<_>>()?;
-            Ok(Self { program, titles })
+            Ok(Self { program, titles, made_from: BTreeMap::new() })
         };
         read().map_err(|error: crate::Error| error.in_file(path))
     }
@@ -134,6 +140,7 @@ impl Build {
             name: self.program.method_name(id).to_owned(),
             has_body: self.program.raw_body(id)?.is_some(),
             il: print::method(&self.program, id)?,
+            made_from: self.made_from.get(&id.token().0).cloned().unwrap_or_default(),
         })
     }
 }

@@ -77,23 +77,24 @@ impl Planner<'_> {
             };
             offers.push(Offer { call, site: site_at(call.at), reason });
         }
-        let ruling = self.settle(method, &mut offers)?;
+        let ruling = self.settle(method, &mut offers);
         let kept = offers.iter().filter(|offer| !offer.reason.is_change());
         Ok((kept.map(|offer| self.explain(method, offer)).collect(), ruling))
     }
 
     /// Offers all the prefixes together, and failing that those whose calls use the helper.
-    fn settle(&self, method: MethodId, offers: &mut [Offer<'_>]) -> Result<Option<Ruling>> {
+    fn settle(&self, method: MethodId, offers: &mut [Offer<'_>]) -> Option<Ruling> {
         let is_open = |offer: &&Offer<'_>| offer.reason.is_change();
         let is_slow = |offer: &Offer<'_>| offer.reason.is_change() && self.uses_helper(method, offer.call);
         let (all_are_open, any_is_slow) = (offers.iter().all(|offer| is_open(&offer)), offers.iter().any(is_slow));
-        let code = if all_are_open || any_is_slow { self.book.program().code(method)? } else { None };
-        let mut for_jumps = Reason::AlreadyAJump;
+        let read = (all_are_open || any_is_slow).then(|| self.book.program().code(method));
+        let mut for_jumps = if matches!(read, Some(Err(_))) { Reason::UnsupportedShape } else { Reason::AlreadyAJump };
+        let code = read.and_then(|read| read.ok()?);
         if let Some(code) = code.as_ref().filter(|_| all_are_open) {
             match self.rule_on(method, code, offers.iter()) {
                 Ok(approved) => match approved.pinned_because.filter(|_| !approved.may_be_inlined() && !any_is_slow) {
                     Some(reason) => for_jumps = reason,
-                    None => return Ok(Some(Ok(approved))),
+                    None => return Some(Ok(approved)),
                 },
                 Err(refusal) => for_jumps = refusal.reason,
             }
@@ -108,7 +109,7 @@ impl Planner<'_> {
             };
         }
         let code = code.filter(|_| offers.iter().any(|offer| is_open(&offer)));
-        Ok(code.map(|code| self.rule_on(method, &code, offers.iter().filter(is_open))))
+        code.map(|code| self.rule_on(method, &code, offers.iter().filter(is_open)))
     }
 
     fn rule_on<'o>(&self, method: MethodId, code: &Code, offers: impl Iterator<Item = &'o Offer<'o>>) -> Ruling {

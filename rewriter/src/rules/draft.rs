@@ -290,7 +290,7 @@ impl Cycles {
 }
 
 fn leaves_for(program: &Program, graph: &CallGraph, site: &Site, wanted: Trait) -> bool {
-    if site.is_cold || site.is_inert || super::edit::is_guard(site.callee.as_deref()) {
+    if site.is_cold || site.is_inert {
         return false;
     }
     match site.target.methods() {

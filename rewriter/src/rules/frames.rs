@@ -5,10 +5,11 @@
 
 use std::cell::RefCell;
 
-use super::draft::{BodyIndex, Draft, Member};
+use super::draft::{BodyIndex, Draft, Forebear, Member};
 use super::holding;
 use super::routine::{Routine, Site};
 use super::weight::{BARE_FRAME, Frame, Weight};
+use crate::analysis::conventions::{Convention, Passage};
 use crate::analysis::traits::Trait;
 use crate::il::Op;
 use crate::metadata::flags::ImplFlags;
@@ -17,6 +18,9 @@ use crate::{Reason, TailPolicy};
 
 /// How deeply the JIT is taken to inline.
 pub(super) const MAX_INLINE_DEPTH: usize = 4;
+
+/// The helper's dispatcher and the stub that it calls.
+const HELPER_FRAMES: u32 = 96;
 
 pub(super) struct Frames<'a> {
     pub draft: &'a Draft<'a>,
@@ -92,12 +96,23 @@ impl Frames<'_> {
         callees.fold(Weight::of(self.draft.program, routine), Weight::plus)
     }
 
+    /// The stack that the runtime's helper took, if every call of the member stands for one that went through it.
+    fn helper(&self, member: &Member<'_>) -> u32 {
+        let used_helper = |old: &Forebear<'_>| {
+            old.site.is_prefixed
+                && old.routine.passage(self.draft.program, old.site, Convention::SystemV) == Some(Passage::Helper)
+        };
+        let calls = self.draft.members.iter().flat_map(|caller| caller.callees.iter().zip(&caller.forebears));
+        let mut entries = calls.filter(|(callee, _)| **callee == Some(member.index));
+        if entries.all(|(_, forebears)| forebears.iter().any(used_helper)) { HELPER_FRAMES } else { 0 }
+    }
+
     /// A loop that several methods became waits in the place of any one of them.
     fn first_frame(&self, member: &Member<'_>) -> Frame {
         let of = |routine: &Routine<'_>| Frame::of(self.draft.program, routine, self.old_weight(routine));
         (self.earlier[member.index.0])
             .or_else(|| member.past.own.as_deref().map(of))
-            .or_else(|| member.past.merged.iter().map(|merged| of(merged)).min())
+            .or_else(|| member.past.merged.iter().map(|merged| of(merged)).min().map(|it| it.plus(self.helper(member))))
             .unwrap_or(Frame::TYPICAL)
     }
 }
@@ -141,9 +156,20 @@ impl Scales<'_> {
     fn balance(&mut self, member: &Member<'_>, first: Frame) -> Result<(), Reason> {
         let is_optimised =
             member.now.has_prefix() || self.flags[member.index.0].contains(ImplFlags::AGGRESSIVE_OPTIMIZATION);
-        if !is_optimised && !member.was_optimised_at_once() {
-            holding::check_nothing_new(self.frames.draft, member)?;
+        let draft = self.frames.draft;
+        let is_debug_build = holding::is_debug_build(draft.program);
+        if is_debug_build || (!is_optimised && !member.was_optimised_at_once()) {
+            holding::check_nothing_new(draft, member)?;
         }
+        // In one frame, what a struct holds stays for all the laps that used to have frames of their own.
+        if member.past.own.is_none() && member.past.merged.iter().any(|merged| merged.has_prefix()) && is_optimised {
+            require(
+                !draft.has(member, Trait::RunsLong) || !holding::structs_could_leak(draft, member),
+                Reason::WalksArgument,
+            )?;
+        }
+        let was_elsewhere = member.body.own.as_ref().is_none_or(|own| !own.id.is_in_main());
+        require(!(is_debug_build && was_elsewhere && holding::could_leak(draft, member)), Reason::WalksArgument)?;
         let was_inlinable = member.past.own.as_ref().is_some_and(|own| own.may_be_inlined());
         let burdens = |scales: &Self| scales.burdens_callers(member, was_inlinable);
         // A method that loops is seldom worth inlining, and what it calls often is.
@@ -191,7 +217,7 @@ impl Scales<'_> {
         let (frame, is_known) =
             (Frame::of(draft.program, &member.now, self.weight(member, 0)), draft.waits_in_known_recursion(member));
         let within = |factor: u32| {
-            frame.optimised <= first.optimised.saturating_mul(factor)
+            frame.optimised <= first.with_spills().saturating_mul(factor)
                 && (is_optimised || frame.unoptimised <= first.unoptimised.saturating_mul(factor))
         };
         let is_lifting = !draft.edit.retired.is_empty();

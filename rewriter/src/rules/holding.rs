@@ -6,32 +6,63 @@
 
 use rustc_hash::FxHashSet;
 
-use super::draft::{Draft, Member};
+use super::draft::{Draft, Forebear, Member};
 use super::routine::{Routine, Site};
 use crate::Reason;
 use crate::analysis::flow::Flow;
+use crate::analysis::library::is_immutable;
 use crate::analysis::traits::Trait;
 use crate::il::{Op, Origin};
-use crate::model::{FieldRef, Type};
+use crate::metadata::{Table, Token};
+use crate::model::{FieldRef, MethodRef, ModuleId, Program, Type};
 use crate::reason::require;
 
-/// Even optimised, a frame holds what is inside structs, variables whose address is taken, and `this` in generic code.
+/// Whether the frame may wait for a call that used to replace it.
 pub(super) fn check_optimised_wait(draft: &Draft<'_>, member: &Member<'_>, site: usize) -> Result<(), Reason> {
     if !draft.leads_to(member, site, Trait::RunsLong) {
         return Ok(());
     }
+    let holds =
+        if is_debug_build(draft.program) { could_leak(draft, member) } else { optimised_could_leak(draft, member) };
+    require(!holds && !passes_saved_register(draft, member, site), Reason::WalksArgument)
+}
+
+/// Even optimised, a frame holds what is inside structs, variables whose address is taken, and `this` in generic code.
+fn optimised_could_leak(draft: &Draft<'_>, member: &Member<'_>) -> bool {
     let now = &member.now;
-    let is_struct = |held: &Type| held.name().is_some() && held.is_reference() != Some(true);
     let is_shared = now.method.signature.has_this && !now.method.owner.arguments().is_empty();
-    let structs = held_types(now).filter(is_struct);
     let addressed = now.addresses().filter_map(|at| now.variable_type(at));
-    let mut held = structs.chain(addressed).chain(is_shared.then(|| now.method.owner.clone()));
-    require(!held.any(|held| can_grow(draft, &held)), Reason::WalksArgument)
+    structs_could_leak(draft, member)
+        || addressed.chain(is_shared.then(|| now.method.owner.clone())).any(|held| can_grow(draft, &held))
+}
+
+/// Clearing a struct does not help: the JIT drops the store as dead, and still reports the slot.
+pub(super) fn structs_could_leak(draft: &Draft<'_>, member: &Member<'_>) -> bool {
+    let is_struct = |held: &Type| held.name().is_some() && held.is_reference() != Some(true);
+    held_types(&member.now).filter(is_struct).any(|held| can_grow(draft, &held))
+}
+
+/// .NET 9 can go on reporting the register in which one argument waited while a call made a later one, a struct.
+fn passes_saved_register(draft: &Draft<'_>, member: &Member<'_>, site: usize) -> bool {
+    let (earlier, site) = (&member.now.sites[..site], &member.now.sites[site]);
+    let passed = site.callee.as_ref().map(|callee| callee.argument_types()).unwrap_or_default();
+    let is_made_by_call =
+        |value: &Type| earlier.iter().any(|it| it.op != Op::Newobj && it.result().as_ref() == Some(value));
+    let last_struct =
+        passed.iter().rposition(|it| it.name().is_some() && it.is_reference() == Some(false) && is_made_by_call(it));
+    last_struct.is_some_and(|last| passed[..last].iter().any(|value| can_grow(draft, value)))
 }
 
 /// Whether the method could keep a growing chain alive if it started unoptimised.
 pub(super) fn could_leak(draft: &Draft<'_>, member: &Member<'_>) -> bool {
     draft.has(member, Trait::RunsLong) && held_types(&member.now).any(|held| can_grow(draft, &held))
+}
+
+/// Whether the assembly tells the JIT never to optimise it, whatever prefixes and flags its methods have.
+pub(super) fn is_debug_build(program: &Program) -> bool {
+    // The byte with `DisableOptimizations`, which is also where the older constructor has its flag.
+    let mut values = program.attribute_values(ModuleId::MAIN, Token::new(Table::Assembly, 1), "DebuggableAttribute");
+    values.any(|value| value.get(3).is_some_and(|modes| modes & 1 != 0))
 }
 
 fn can_grow(draft: &Draft<'_>, held: &Type) -> bool {
@@ -67,49 +98,77 @@ pub(super) fn check_nothing_new(draft: &Draft<'_>, member: &Member<'_>) -> Resul
     let is_risky = |held: &Type| can_grow(draft, held) || (recurs && held.is_reference() == Some(true));
     let (Some(flow), Some(old_flow)) = (now.flow(), own.flow()) else { return Err(Reason::UnsupportedShape) };
 
-    let mut sites = now.sites.iter().zip(&member.forebears).filter(|(site, _)| !site.is_last && !site.is_cold);
-    let is_new_result = |site: &Site| {
-        let is_stored = flow.consumers(site.at).any(|(at, _)| matches!(now.code.op(at), Some(Op::Stloc | Op::Starg)));
-        site.result().is_some_and(|result| is_risky(&result)) && (site.op != Op::Newobj || is_stored)
+    // Unoptimised code may give a slot to any result, so none may come from code that used to run elsewhere.
+    let is_new_result = |(site, forebears): (&Site, &Vec<Forebear<'_>>)| {
+        let is_made_here = !site.is_last && !site.is_cold && site.op != Op::Newobj;
+        is_made_here
+            && !forebears.iter().any(|old| old.is_own)
+            && !site.callee.as_ref().is_some_and(|getter| gets_fixed(draft, getter))
+            && site.result().is_some_and(|result| is_risky(&result))
     };
-    require(!sites.any(|(site, old)| !old.iter().any(|old| old.is_own) && is_new_result(site)), Reason::WalksArgument)?;
+    require(!now.sites.iter().zip(&member.forebears).any(is_new_result), Reason::WalksArgument)?;
 
     let held_before: FxHashSet<_> =
-        stored_loads(draft, own, old_flow, true).map(|(_, load)| identity(own, load)).collect();
-    let mut loads = stored_loads(draft, now, flow, false);
-    let is_new = |(store, load)| {
-        !held_before.contains(&identity(now, load)) && now.variable_type(store).is_some_and(|held| is_risky(&held))
-    };
-    require(!loads.any(is_new), Reason::WalksArgument)
+        held_values(draft, own, old_flow, true).into_iter().map(|(source, _)| identity(own, source)).collect();
+    let is_new = |(source, held): &(usize, Type)| !held_before.contains(&identity(now, *source)) && is_risky(held);
+    require(!held_values(draft, now, flow, false).iter().any(is_new), Reason::WalksArgument)
 }
 
 /// Code of another assembly has no origins.
-fn identity(routine: &Routine<'_>, at: usize) -> Result<Origin, Op> {
+fn identity(routine: &Routine<'_>, at: usize) -> Result<Origin, bool> {
     let instruction = &routine.code.instructions[at];
-    instruction.origin.ok_or(instruction.op)
+    instruction.origin.ok_or(instruction.method().is_some())
 }
 
-/// The stores of what was read from a place that can change, each with that read. What a variable or a fixed field gave
-/// is held anyway.
-fn stored_loads<'a>(
-    draft: &'a Draft<'_>,
-    routine: &'a Routine<'_>,
-    flow: &'a Flow,
-    counts_captures: bool,
-) -> impl Iterator<Item = (usize, usize)> + 'a {
+/// What gets a slot, because it is stored or waits on the stack for a call: the call or the read that it comes from,
+/// and its type. What a variable gave is held anyway, and so is all that is fixed within that.
+fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_captures: bool) -> Vec<(usize, Type)> {
     let code = &routine.code;
-    let keeps = move |op| matches!(op, Op::Stloc | Op::Starg) || (counts_captures && op == Op::Newobj);
-    let stores = (0..code.instructions.len()).filter(move |&at| keeps(code.instructions[at].op));
-    let read_by = move |mut value: usize| loop {
+    let site_at = |at: usize| routine.sites.binary_search_by_key(&at, |site| site.at);
+    let source_of = |mut value: usize| loop {
         let instruction = &code.instructions[value];
         match instruction.op {
             Op::Dup | Op::Isinst | Op::Castclass | Op::UnboxAny => {}
             Op::Ldfld if instruction.field().is_some_and(|field| is_fixed(draft, field)) => {}
+            Op::Call | Op::Callvirt if instruction.method().is_some_and(|getter| gets_fixed(draft, getter)) => {}
+            Op::Call | Op::Callvirt | Op::Calli | Op::Newobj => return Some(value),
             Op::Ldfld | Op::Ldelem | Op::LdelemRef | Op::LdindRef | Op::Ldobj => return Some(value),
             Op::Ldsfld => return instruction.field().filter(|field| !is_fixed(draft, field)).map(|_| value),
             _ => return None,
         }
         value = flow.operand(value, 0).filter(|&earlier| earlier < value)?;
     };
-    stores.flat_map(move |store| flow.operands(store).flatten().filter_map(read_by).map(move |load| (store, load)))
+    let type_of = |value: usize| match site_at(value) {
+        Ok(site) => routine.sites[site].result().filter(|_| !routine.sites[site].is_cold),
+        Err(_) => loaded_type(routine, value),
+    };
+    let waits = |value: usize, user: usize| {
+        let later = routine.sites[site_at(value).map_or_else(|next| next, |site| site + 1)..].iter();
+        later.take_while(|site| site.at < user).any(|site| !site.is_inert && !site.is_cold)
+    };
+    let mut held = Vec::new();
+    for (user, instruction) in code.instructions.iter().enumerate() {
+        for value in flow.operands(user).flatten() {
+            let slot = match instruction.op {
+                Op::Stloc | Op::Starg => routine.variable_type(user),
+                Op::Newobj if counts_captures => Some(Type::OBJECT),
+                _ if waits(value, user) => type_of(value),
+                _ => None,
+            };
+            held.extend(slot.and_then(|slot| Some((source_of(value)?, slot))));
+        }
+    }
+    held
+}
+
+/// Whether the method only reads a field that keeps its first value.
+fn gets_fixed(draft: &Draft<'_>, getter: &MethodRef) -> bool {
+    let reads_fixed = || {
+        let code = draft.program.code(getter.definition?).ok()??;
+        let [this, read, _] = code.instructions.as_slice() else { return None };
+        Some(this.op == Op::Ldarg && read.op == Op::Ldfld && is_fixed(draft, read.field()?))
+    };
+    getter.name.starts_with("get_")
+        && getter.signature.argument_count() == 1
+        && (is_immutable(draft.program, &getter.owner) || reads_fixed() == Some(true))
 }

@@ -11,6 +11,7 @@ use crate::analysis::copying::{check_copyable, runs_initializer};
 use crate::analysis::library;
 use crate::analysis::memo::Memo;
 use crate::analysis::traits::Trait;
+use crate::fsharp::functions::function_call;
 use crate::metadata::flags::MethodFlags;
 use crate::metadata::{Table, col};
 use crate::model::{Code, MethodId, ModuleId, Program, Ref, Type};
@@ -119,7 +120,8 @@ fn is_within_reach(draft: &Draft<'_>, member: &Member<'_>) -> bool {
         })
     };
     let may_name = |named: &Ref| {
-        (program.can_use_member(host, named) || at_home().any(|old| names_member(&old.code, named)))
+        let applies_function = matches!(named, Ref::Method(method) if function_call(program, method).is_some());
+        (applies_function || program.can_use_member(host, named) || at_home().any(|old| names_member(&old.code, named)))
             && named.types().all(sees)
     };
     let declared = member.body.home.declaration().into_iter().flat_map(|declaration| {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use super::edit::is_guard;
 use crate::analysis::calls::Target;
 use crate::analysis::conventions::{CallShape, Convention, Passage};
 use crate::analysis::flow::{Flow, is_before_return};
@@ -53,7 +54,8 @@ impl<'a> Routine<'a> {
                     is_prefixed: code.prefix(at, Op::Tail).is_some(),
                     is_last: op.is_call() && is_before_return(&code, at),
                     target: known.map_or(Target::Unknown, |callee| graph.target_of(program, op, callee)),
-                    is_inert: callee.as_ref().is_some_and(|callee| library::is_inert(program, callee, constraint)),
+                    is_inert: is_guard(callee.as_deref())
+                        || callee.as_ref().is_some_and(|callee| library::is_inert(program, callee, constraint)),
                     is_cold: false,
                     callee,
                 });

@@ -1,8 +1,9 @@
 //! When a call may lose its `tail.`, and that a jump stays a jump.
 
-use super::draft::{Draft, Member};
-use super::edit::{HAS_ROOM, RETURNED};
+use super::draft::{BodyIndex, Draft, Member};
+use super::edit::{HAS_ROOM, RETURNED, is_guard};
 use super::routine::Site;
+use super::weight::{Frame, Weight};
 use super::{holding, weight};
 use crate::analysis::conventions::{Convention, Passage};
 use crate::analysis::traits::Trait;
@@ -22,7 +23,7 @@ impl TailCalls<'_> {
     /// Returns the positions of the calls that must lose their prefix, because they were jumps and can be none now.
     pub fn check(&self, member: &Member<'_>) -> Result<Vec<usize>, Reason> {
         let mut slowed = Vec::new();
-        for (index, site) in member.now.sites.iter().enumerate() {
+        for (index, site) in member.now.sites.iter().enumerate().filter(|(_, site)| !is_guard(site.callee.as_deref())) {
             if site.is_prefixed {
                 if self.is_slower(member, index) {
                     // Mono and NativeAOT have no helper, and would make an ordinary call.
@@ -51,9 +52,14 @@ impl TailCalls<'_> {
             require(!draft.recurs(member, site), Reason::Recursive)?;
             // The helper keeps a frame of its own, which is larger than most.
             let used_helper = self.conventions.iter().all(|&it| self.old_passage(member, site, it) == Passage::Helper);
-            let is_small = || weight::own_bytes(draft.program, &member.now) <= MAX_NEWLY_WAITING_BYTES;
-            // Each frame that the edit adds is paid for by the one that it calls, which has grown by less than its size.
-            require(used_helper || (member.callees[site].is_some() && is_small()), Reason::MayRecur)?;
+            // A frame that the edit adds may be as large as the one that it calls was.
+            let is_no_larger = |callee: BodyIndex| {
+                let old = draft.members[callee.0].past.own.as_deref();
+                let allowed =
+                    old.map_or(0, |old| Frame::of(draft.program, old, Weight::of(draft.program, old)).with_spills());
+                weight::own_bytes(draft.program, &member.now) <= allowed.max(MAX_NEWLY_WAITING_BYTES)
+            };
+            require(used_helper || member.callees[site].is_some_and(is_no_larger), Reason::MayRecur)?;
         }
         holding::check_optimised_wait(draft, member, site)
     }

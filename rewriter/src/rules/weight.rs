@@ -57,6 +57,15 @@ impl Frame {
     /// That of a typical higher-order function, for new code that takes the place of a call to one.
     pub const TYPICAL: Self = Self { optimised: 80, unoptimised: 128 };
 
+    /// Optimised code still spills a good part of what unoptimised code gives a slot.
+    pub fn with_spills(self) -> u32 {
+        self.optimised.max(self.unoptimised / 2)
+    }
+
+    pub fn plus(self, bytes: u32) -> Self {
+        Self { optimised: self.optimised.saturating_add(bytes), unoptimised: self.unoptimised.saturating_add(bytes) }
+    }
+
     pub fn of(program: &Program, routine: &Routine<'_>, weight: Weight) -> Self {
         let sum = |types: &mut dyn Iterator<Item = Type>| {
             types.map(|value| size_of(program, &value)).fold(BARE_FRAME, u32::saturating_add)

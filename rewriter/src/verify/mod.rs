@@ -18,7 +18,9 @@ mod code;
 mod cycles;
 mod edits;
 mod facts;
+mod frames;
 mod lineage;
+mod moved;
 mod originals;
 mod pairs;
 mod provenance;
@@ -61,6 +63,8 @@ const CHECKS: &[(&str, Checker)] = &[
     ("signature", |it, check| signature::check(it.builds, check)),
     ("record", record::check),
     ("tail-cycles", cycles::check),
+    ("moved-code", moved::check),
+    ("frames", frames::check),
 ];
 
 /// Runs every check on `after`, a rewrite of `before`. A fault that `before` has too is no failure.

@@ -98,6 +98,17 @@ impl Trace {
         self.sources.iter().any(|source| source.id == method)
     }
 
+    /// Whether some call is, or may be, one of that method's.
+    pub fn holds_calls_of(&self, method: MethodId) -> bool {
+        self.calls.iter().flat_map(NewCall::places).any(|place| self.source(place.source).id == method)
+    }
+
+    pub fn has_other_signature(&self, provenance: &Provenance<'_>) -> bool {
+        let Builds { before, after, .. } = provenance.builds;
+        let count = |program: &Program, id| program.signature(id).map(|it| it.parameters.len()).ok();
+        self.own.is_some_and(|own| count(before, self.source(own).id) != count(after, self.id))
+    }
+
     fn read(builds: &Builds, originals: &Originals<'_>, id: MethodId) -> Option<Self> {
         let listing = builds.after.listing(id).ok()??;
         let sources = builds.lineage.sources(id).into_iter().map(|source| originals.get(source)).collect();
@@ -161,7 +172,7 @@ impl Trace {
         self.match_callees(|source| foreign.contains(&source), |from| matches!(from, From::Nowhere));
         self.match_callees(
             |source| Some(source) != own && !named.contains(&source),
-            |from| matches!(from, From::Replaces(place) if inlined.contains(place)),
+            |from| matches!(from, From::Nowhere) || matches!(from, From::Replaces(place) if inlined.contains(place)),
         );
     }
 

@@ -20,14 +20,23 @@ pub(super) fn check(args: &Args, builds: &Builds) -> Result<Check> {
     let probe = Probe::new(&args.run_args.host, builds, &args.references.paths)?;
     let after = probe.compile(&builds.after, &changed.iter().map(|(_, after)| *after).collect::<Vec<_>>())?;
 
+    let with_bodies = methods.iter().filter_map(|method| method.before.as_ref()).filter(|before| before.has_body);
+    let by_old_token: BTreeMap<u32, &Method> = with_bodies.map(|before| (before.token, before)).collect();
+
     // Only what fails needs trying in BEFORE, to see whether the rewrite is to blame.
     let troubled: Vec<(&MethodDiff, &Outcome)> = changed
         .iter()
         .map(|(method, version)| (*method, &after.outcomes[&version.token]))
         .filter(|(_, outcome)| **outcome != Outcome::Compiled)
         .collect();
-    let originals: Vec<&Method> =
-        troubled.iter().filter_map(|(method, _)| method.before.as_ref()).filter(|before| before.has_body).collect();
+    let made_from = |method: &MethodDiff| -> Vec<&Method> {
+        let tokens = method.after.iter().flat_map(|after| &after.made_from);
+        let others = tokens.filter_map(|token| by_old_token.get(token).copied());
+        method.before.iter().filter_map(|own| by_old_token.get(&own.token).copied()).chain(others).collect()
+    };
+    let mut originals: Vec<&Method> = troubled.iter().flat_map(|(method, _)| made_from(method)).collect();
+    originals.sort_by_key(|original| original.token);
+    originals.dedup_by_key(|original| original.token);
     let before =
         if originals.is_empty() { Compilation::default() } else { probe.compile(&builds.before, &originals)? };
 
@@ -40,7 +49,9 @@ pub(super) fn check(args: &Args, builds: &Builds) -> Result<Check> {
     ));
     let mut missing: BTreeMap<&str, usize> = BTreeMap::new();
     for (method, outcome) in troubled {
-        let original = method.before.as_ref().and_then(|original| before.outcomes.get(&original.token));
+        let outcomes = || made_from(method).into_iter().filter_map(|original| before.outcomes.get(&original.token));
+        let own = outcomes().next().filter(|_| method.before.is_some());
+        let original = outcomes().find(|original| original.is_fault()).or(own);
         match outcome {
             _ if is_blamed(outcome, original) => check.failures.push(format!("{} {outcome}", method.name)),
             Outcome::Missing(name) => *missing.entry(name).or_default() += 1,
@@ -56,7 +67,7 @@ pub(super) fn check(args: &Args, builds: &Builds) -> Result<Check> {
     Ok(check)
 }
 
-/// `original` is what became of the same method in BEFORE, if that has it.
+/// `original` is what became of the same code in BEFORE.
 fn is_blamed(outcome: &Outcome, original: Option<&Outcome>) -> bool {
     match (outcome, original) {
         (Outcome::Compiled | Outcome::Uninstantiable, _) => false,

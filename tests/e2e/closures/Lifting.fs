@@ -138,8 +138,8 @@ let onOpenCycle (finish: int64 -> int64) =
 
 /// A cycle with a byref argument has no prefix. It is made of jumps only while no local's address is taken.
 let rec jumpsHere (total: byref<int>) (left: int) =
-    let rec keptBesideJump n = if n = 0 then left % 3 else 1 + keptBesideJump (n - 1)
-    total <- total + keptBesideJump 1
+    let rec liftedBesideJump n = if n = 0 then left % 3 else 1 + liftedBesideJump (n - 1)
+    total <- total + liftedBesideJump 1
     if left = 0 then opaque total else jumpsThere &total (left - 1)
 
 and jumpsThere (total: byref<int>) (left: int) = if left = 0 then opaque -total else jumpsHere &total (left - 1)

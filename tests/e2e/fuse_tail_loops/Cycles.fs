@@ -12,6 +12,9 @@ type Quad = { A: int64; B: int64; C: int64; D: int64 }
 
 type Stream = Cell of byte[] * Lazy<Stream>
 
+/// A call that passes one, from a caller that was given none, goes through the helper on every target.
+let ballast = { A = 0L; B = 0L; C = 0L; D = 0L }
+
 let rec endless () = Cell(Array.zeroCreate 50_000, lazy (endless ()))
 
 module Signatures =
@@ -27,21 +30,21 @@ module Swapped =
 
 module Generic =
     let rec first<'A, 'B when 'A :> IComparable> (left: int) (a: 'A) (b: 'B) : string =
-        if left = 0 then typeof<'A>.Name + string (a.CompareTo a) + string (box b) else second<'B, 'A> (left - 1) b a
-    and second<'B, 'A when 'A :> IComparable> (left: int) (b: 'B) (a: 'A) : string =
+        if left = 0 then typeof<'A>.Name + string (a.CompareTo a) + string (box b) else second<'B, 'A> (left - 1) b a ballast
+    and second<'B, 'A when 'A :> IComparable> (left: int) (b: 'B) (a: 'A) (_: Quad) : string =
         if left = 0 then typeof<'B>.Name + string (box a) else first<'A, 'B> (left - 1) a b
 
 module Instances =
     type Counter<'Item>(item: 'Item, step: int) =
-        member counter.Up(left: int) : 'Item = if left <= 0 then item else counter.Down(left - step, 1)
-        member counter.Down(left: int, more: int) : 'Item = if left < -9 then item else counter.Up(left - more)
+        member counter.Up(left: int) : 'Item = if left <= 0 then item else counter.Down(left - step, 1, ballast)
+        member counter.Down(left: int, more: int, _: Quad) : 'Item = if left < -9 then item else counter.Up(left - more)
 
     [<AllowNullLiteral>]
     type Node() =
         member val Next: Node = null with get, set
-        member node.Step(left: int) : string = if left = 0 then "end" else node.Next.Skip(left - 1, node)
+        member node.Step(left: int) : string = if left = 0 then "end" else node.Next.Skip(left - 1, node, ballast)
         /// It never reads its own `this`, so only the call's null check can fail.
-        member _.Skip(left: int, from: Node) : string = if left = 0 then "odd" else from.Step(left - 1)
+        member _.Skip(left: int, from: Node, _: Quad) : string = if left = 0 then "odd" else from.Step(left - 1)
 
     let run (linked: bool) =
         let node = Node()
@@ -54,8 +57,8 @@ module Handlers =
         try
             if left % 250_000 = 1 then raise (TimeoutException())
         with :? TimeoutException -> log <- log + 1000L
-        if left > 0 then (if left % 3 = 0 then risky (left - 1) else tidy (left - 1))
-    and tidy left : unit =
+        if left > 0 then (if left % 3 = 0 then risky (left - 1) else tidy (left - 1) ballast)
+    and tidy left (_: Quad) : unit =
         try log <- log + 1L finally log <- log ^^^ 5L
         if left > 0 then risky (left - 1)
 
@@ -65,8 +68,8 @@ module States =
     and on left (total: int) = if left = 0 then -total elif left % 3 = 0 then off (left - 1) total else on (left - 1) (total + 2)
 
 module Walk =
-    let rec even (count: int) (Cell(payload, rest)) = if count = 0 then payload.Length else odd (count - 1) rest.Value
-    and odd (count: int) (Cell(payload, rest)) = if count = 0 then -payload.Length else even (count - 1) rest.Value
+    let rec even (count: int) (Cell(payload, rest)) = if count = 0 then payload.Length else odd (count - 1) rest.Value ballast
+    and odd (count: int) (Cell(payload, rest)) (_: Quad) = if count = 0 then -payload.Length else even (count - 1) rest.Value
     [<MethodImpl(MethodImplOptions.NoInlining)>]
     let run () = even 4000 (endless ())
 
@@ -75,8 +78,8 @@ module HeadInStruct =
     [<MethodImpl(MethodImplOptions.NoInlining)>]
     let opened () = struct (endless (), 1L, 2L, 3L)
     let rec start rounds = if rounds = 0 then 0 else (let struct (head, _, _, _) = opened () in step rounds 4000 head)
-    and step rounds (count: int) (Cell(_, rest)) = if count = 0 then start (rounds - 1) else skip rounds (count - 1) rest.Value
-    and skip rounds (count: int) (Cell(_, rest)) = if count = 0 then start (rounds - 1) else step rounds (count - 1) rest.Value
+    and step rounds (count: int) (Cell(_, rest)) = if count = 0 then start (rounds - 1) else skip rounds (count - 1) rest.Value ballast
+    and skip rounds (count: int) (Cell(_, rest)) (_: Quad) = if count = 0 then start (rounds - 1) else step rounds (count - 1) rest.Value
 
 /// On 64 bits the JIT reduces the lap between `left` and `right` to nothing.
 module Folded =
@@ -87,12 +90,12 @@ module Folded =
 /// The cycle is left by a call that comes back into it.
 module Reentered =
     let again: (int -> int) ref = ref id
-    let rec enter left = if left = 0 then 7 elif left % 3 = 0 then again.Value(left - 1) else leave (left - 1)
-    and leave left = if left = 0 then 8 else enter (left - 1)
+    let rec enter left = if left = 0 then 7 elif left % 3 = 0 then again.Value(left - 1) else leave (left - 1) ballast
+    and leave left (_: Quad) = if left = 0 then 8 else enter (left - 1)
 
 module Lines =
-    let rec fine left = if left < 0 then 0 else faulty (left - 1)
-    and faulty left =
+    let rec fine left = if left < 0 then 0 else faulty (left - 1) ballast
+    and faulty left (_: Quad) =
         if left = 1 then raise (FormatException __LINE__)
         elif left < 0 then 1
         else fine (left - 1)
@@ -105,8 +108,8 @@ module Lines =
 
 module Inner =
     let run (step: 'Item -> 'Item) (seed: 'Item) (every: int) =
-        let rec up left (item: 'Item) = if left = 0 then item else down (left - 1) (step item) every
-        and down left (item: 'Item) spare = if left = 0 then seed elif spare = 0 then item else up (left - 1) item
+        let rec up left (item: 'Item) = if left = 0 then item else down (left - 1) (step item) every ballast
+        and down left (item: 'Item) spare (_: Quad) = if left = 0 then seed elif spare = 0 then item else up (left - 1) item
         up depth seed
 
 /// The entry of `light` fills a slot of 2 KB, which must not land in each frame of `descend`.
@@ -125,14 +128,14 @@ module Excluded =
     and other left = if left = 0 then 2 else one (left - 1)
 
 module Waits =
-    let rec one left = if left = 0 then 1 else other (left - 1)
-    and other left = if left = 0 then 2 elif left = 9 then 1 + one 4 else one (left - 1)
+    let rec one left = if left = 0 then 1 else other (left - 1) ballast
+    and other left (_: Quad) = if left = 0 then 2 elif left = 9 then 1 + one 4 else one (left - 1)
 
 /// The compiler gives no prefix to a call that passes an address.
 module Unprefixed =
     let mutable total = 0
-    let rec one left = if left = 0 then total else other (left - 1)
-    and other left = if left = 0 then 2 elif left = 9 then byAddress &total (left - 1) else one (left - 1)
+    let rec one left = if left = 0 then total else other (left - 1) ballast
+    and other left (_: Quad) = if left = 0 then 2 elif left = 9 then byAddress &total (left - 1) else one (left - 1)
     and byAddress (cell: byref<int>) left =
         cell <- cell + left
         if left = 0 then 3 else one (left - 1)
@@ -146,7 +149,7 @@ module Reinstantiated =
     let rec one<'A, 'B> (left: int) : string = if left = 0 then typeof<'A>.Name else other<'B, 'A> (left - 1)
     and other<'A, 'B> (left: int) : string = if left = 0 then typeof<'B>.Name else one<'A, 'B> (left - 1)
 
-/// With the number of the entry, Windows would need the stack for a fifth argument.
+/// Its calls are jumps already, and it has work of its own that would make the loop's frame larger.
 module FourArguments =
     let rec one count a b (Cell(_, rest)) = if count = 0 then a - b else other (count - 1) b a rest.Value
     and other count a b (Cell(_, rest)) = if count = 0 then a + b else one (count - 1) a (b + 1) rest.Value
@@ -162,7 +165,7 @@ module Opaque =
 let cases: (string * (unit -> obj)) list =
     [ "signatures", (fun () -> Signatures.narrow depth 1L, Signatures.small 9uy 4 2L)
       "swapped", (fun () -> Swapped.there depth 1 2 3, Swapped.back 3 4 5 6)
-      "generic", (fun () -> Generic.first depth 1.5 "x", Generic.second depth 2uy "y", Generic.second 1 "z" 3)
+      "generic", (fun () -> Generic.first depth 1.5 "x", Generic.second depth 2uy "y" ballast, Generic.second 1 "z" 3 ballast)
       "instances", (fun () -> Instances.run true, Instances.Counter("item", 1).Up depth, Instances.Counter(2.5, 2).Up 7)
       "null", (fun () -> try Instances.run false with :? NullReferenceException -> "checked")
       "handlers", (fun () -> Handlers.risky depth; Handlers.log)

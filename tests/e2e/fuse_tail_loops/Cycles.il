@@ -2,6 +2,12 @@
 .assembly extern mscorlib { .publickeytoken = (B7 7A 5C 56 19 34 E0 89) .ver 4:0:0:0 }
 .assembly Cycles {}
 
+// A call that passes one, from a caller that was given none, goes through the helper on every target.
+.class sequential sealed Ballast extends [mscorlib]System.ValueType {
+  .field public static valuetype Ballast none
+  .field public int64 a .field public int64 b .field public int64 c .field public int64 d
+}
+
 // Each turn reads locals that it has not written: at once, through an address, and in a handler.
 .class Fresh {
   .method assembly static int32 one(int32 left, int32 sum) {
@@ -10,10 +16,10 @@
     ldc.i4.1 stloc.0 ldc.i4.2 stloc.1
     ldarg.1 ldarg.0 brfalse RETURN
     pop ldarg.0 ldc.i4.1 sub ldarg.1
-    tail. call int32 Fresh::other(int32, int32)
+    ldsfld valuetype Ballast Ballast::none tail. call int32 Fresh::other(int32, int32, valuetype Ballast)
     RETURN: ret
   }
-  .method private static int32 other(int32 left, int32 sum) {
+  .method private static int32 other(int32 left, int32 sum, valuetype Ballast) {
     .locals init (int32 caught)
     .try { ldc.i4.1 ldarg.0 ldc.i4.1 and div stloc.0 leave DONE }
     catch [mscorlib]System.DivideByZeroException { pop ldarg.1 ldloc.0 add starg 1 leave DONE }
@@ -33,7 +39,7 @@
     stsfld class [mscorlib]System.WeakReference Dead::watched
     ret
   }
-  .method private static bool holder(object held, int32 left) {
+  .method private static bool holder(object held, int32 left, valuetype Ballast) {
     .locals init (object copy)
     call object Dead::make() dup starg 0 stloc.0
     ldarga 0 call void Dead::look(object&)
@@ -47,7 +53,7 @@
     ldsfld class [mscorlib]System.WeakReference Dead::watched
     callvirt instance bool [mscorlib]System.WeakReference::get_IsAlive()
     ret
-    AGAIN: ldnull ldarg.0 ldc.i4.1 sub tail. call bool Dead::holder(object, int32)
+    AGAIN: ldnull ldarg.0 ldc.i4.1 sub ldsfld valuetype Ballast Ballast::none tail. call bool Dead::holder(object, int32, valuetype Ballast)
     ret
   }
 }

@@ -53,6 +53,7 @@ module Generic =
         abstract Start: IStage<'Item> * int64 * 'Item -> 'Item
         abstract Gather: IStage<'Item> * Quad * 'Item -> 'Item
 
+    [<Sealed>]
     type Stage<'Item>() =
         interface IStage<'Item> with
             member stage.Start(next, left, item) = next.Gather(stage, spread left, item)
@@ -97,7 +98,7 @@ module NearMisses =
     let passesOn (next: Quad -> int64) (quad: Quad) = next { quad with A = 1L }
     let excluded (next: Quad -> int64) (left: int64) = next (spread left)
     let opaque (next: bigint -> int64) (left: int64) = next (bigint left)
-    let rec waits (next: Quad -> int64) (left: int64) = if left > 0L then 1L + waits next (left - 1L) else next (spread left)
+    let holds (next: Quad -> int64) (pair: struct (seq<int> * int64)) = let struct (_, left) = pair in next (spread left)
 
     type IByAddress =
         abstract Take: byref<int64> -> int64

@@ -37,6 +37,7 @@
     call int32 Known::NeverHadAPrefix() ret
   }
 ! tail-cycles: Known::LosesOneOfTwo at IL_000a: | Known::LosesOneOfTwo -> Known::LosesOneOfTwo
+! tail-cycles: Known::LosesOneOfTwo at IL_0003: | is a jump only while its method has a tail. prefix
   .method static int32 LosesOneOfTwo(bool b) {
     ldarg.0 dup pop call int32 Known::LosesOneOfTwo(bool) ret
     ldarg.0

@@ -70,11 +70,8 @@ fn a_guard_whose_budget_never_runs_out_is_found() -> Result<()> {
     let program = samples::safety(Sdk::newest()?, true)?.build()?;
     let woven = weave(&program, &["--passes", "guard-tail-calls"])?.after;
     compare(&program, &woven)?.require_exactly(&[])?;
-    // `ldc.i4 32768; conv.i` becomes 16 MB more.
-    let endless = patched(&woven, |bytes| {
-        while flip(bytes, b"\x20\x00\x80\x00\x00\xd3", 4).is_ok() {}
-        Ok(())
-    })?;
+    // The count of waiting calls is no longer raised: `ldloc.1; ldc.i4.1; add; stsfld` adds 0.
+    let endless = patched(&woven, |bytes| flip(bytes, b"\x07\x17\x58\x80", 1))?;
     let findings = compare(&program, &endless)?;
     ensure!(findings.has_failure("tail-cycles: -> (unknown code) ->"), "{:#?}", findings.failures);
     Ok(())
