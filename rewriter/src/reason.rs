@@ -55,7 +55,7 @@ reasons! {
         TailChainEnds: "the call is on no cycle, so its prefix is not needed",
         WrapperInlined: "only its own prefix kept this small callee from being inlined",
         RepeatedCall: "the call is in a loop or recursion, so it is written out and profiled by itself",
-        AvoidsHelper: "the tail call would use the runtime's helper, so it is an ordinary call while the stack is shallow",
+        AvoidsHelper: "the tail call would use the runtime's helper, so it is an ordinary call while few such calls wait",
         PlainConversion: "the call does what one instruction does",
         SharedReturn: "the same statements end another path, so they are shared",
     }
