@@ -4,8 +4,11 @@ mod batch;
 mod bounds;
 mod check;
 mod compare;
+mod grammar;
 mod kind;
 mod source;
+mod traced;
+mod values;
 
 pub use batch::{Batch, Compiled, Mode};
 pub use check::{Fired, Weaver};
@@ -16,6 +19,7 @@ pub use kind::{Kind, Order, Source};
 pub const KINDS: &[&Kind] = &[
     &source::FUNCTIONS,
     &bounds::BOUNDS,
+    &values::VALUES,
 ];
 
 /// The kind of this name.

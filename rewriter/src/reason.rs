@@ -47,6 +47,7 @@ reasons! {
         NeverEscapes: "the closure is only ever called, so it became a static method",
         CalleeKnown: "the closure escapes, but this call is known to reach it, so it became direct",
         OnlyCalledByCallee: "the function that receives the closure only calls it, so it was copied for this closure",
+        ValueStaysHere: "the value is only taken apart or called, so it is not allocated",
         ComparedWithNull: "only null equals null, so the generic equality became one instruction",
         ComparesTypes: "each type has one Type object, so the generic equality became one instruction",
         NumbersFirst: "the generic comparison now tests for numbers first, and compares them directly",
@@ -73,6 +74,7 @@ reasons! {
             => "give the assembly that runs with --reference, or as an ILWeaveReference item",
         DependencyNotTrusted: "the callee is in an assembly that a library may not rely on",
         Escapes: "the closure escapes",
+        ValueEscapes: "the value is stored, returned or handed to code that may keep it, so it is allocated",
         HeldByEscapingClosure: "a closure that is kept captures it",
         PartiallyApplied: "the closure is applied to fewer or more arguments than it takes"
             => "give the function all its arguments in one call",

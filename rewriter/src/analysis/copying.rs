@@ -51,7 +51,7 @@ pub(crate) fn check_copyable(program: &Program, id: MethodId, code: &Code) -> Re
 }
 
 /// Whether the method, a type around it or its assembly has an attribute that is not the compiler's or the framework's.
-fn may_have_aspect(program: &Program, id: MethodId) -> bool {
+pub(super) fn may_have_aspect(program: &Program, id: MethodId) -> bool {
     let is_foreign = |namespace: &str| !matches!(namespace.split('.').next(), Some("System" | "Microsoft"));
     let is_generated =
         program.method_name(id).contains('@') || program.type_simple_name(program.owner(id)).contains('@');

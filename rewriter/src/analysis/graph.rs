@@ -158,9 +158,14 @@ impl CallGraph {
         if id.is_in_main() { (id.row as usize) < self.own.len() } else { self.foreign_index.contains_key(&id) }
     }
 
+    /// Where a call can go, whether or not that method has been read.
+    pub fn named_target(&self, program: &Program, op: Op, callee: &MethodRef) -> Target {
+        named_target(program, &self.hierarchy, op, callee)
+    }
+
     /// Where a call in new code can go. A method that has not been read counts as unknown.
     pub fn target_of(&self, program: &Program, op: Op, callee: &MethodRef) -> Target {
-        let target = named_target(program, &self.hierarchy, op, callee);
+        let target = self.named_target(program, op, callee);
         if target.methods().iter().all(|&id| self.knows(id)) { target } else { Target::Unknown }
     }
 

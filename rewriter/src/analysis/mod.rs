@@ -13,6 +13,8 @@ pub(crate) mod growth;
 pub(crate) mod layout;
 pub(crate) mod library;
 pub(crate) mod memo;
+pub(crate) mod objects;
 pub(crate) mod opt_out;
 mod receivers;
 pub(crate) mod traits;
+pub(crate) mod world;

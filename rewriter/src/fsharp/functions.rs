@@ -48,6 +48,25 @@ pub(crate) fn function_call(program: &Program, method: &MethodRef) -> Option<Fun
     }
 }
 
-pub(crate) fn is_fsharp_list(program: &Program, candidate: &Type) -> bool {
-    CoreType::LIST.is(program, candidate)
+/// The types that a curried function takes for `count` arguments, and then what it gives.
+pub(crate) fn curried(program: &Program, function: &Type, count: usize) -> Option<Vec<Type>> {
+    let (mut types, mut rest) = (Vec::new(), function);
+    for _ in 0..count {
+        let [taken, given] = rest.arguments() else { return None };
+        CoreType::FUNCTION.is(program, rest).then(|| types.push(taken.clone()))?;
+        rest = given;
+    }
+    types.push(rest.clone());
+    Some(types)
 }
+
+/// `Invoke` or `InvokeFast`, for a function that takes and gives these types.
+pub(crate) fn applier(program: &Program, types: &[Type]) -> Option<MethodRef> {
+    match types {
+        [_, _] => CoreType::FUNCTION.member(program, types, "Invoke", 1),
+        _ => CoreType::FUNCTION.method(program, types.get(..2)?, "InvokeFast", &types[2..], |_| true),
+    }
+}
+
+/// `OptimizedClosures.FSharpFunc`, for a function of two arguments.
+pub(crate) const BINARY: CoreType<'static> = CoreType::in_core(&["OptimizedClosures", "FSharpFunc`3"]);

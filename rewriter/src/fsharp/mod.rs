@@ -5,5 +5,6 @@ pub(crate) mod comparison;
 pub(crate) mod formats;
 pub(crate) mod functions;
 mod names;
+pub(crate) mod small_functions;
 
-pub(crate) use names::{CoreType, is_in_core};
+pub(crate) use names::{CoreType, core_name, is_in_core};

@@ -20,6 +20,9 @@ impl<'a> CoreType<'a> {
     pub const UNIT: Self = Self::in_core(&["Unit"]);
     pub const LIST: Self = Self::in_collections(&["FSharpList`1"]);
 
+    pub const OPTION: Self = Self::in_core(&["FSharpOption`1"]);
+    pub const FUNCTION: Self = Self::in_core(&["FSharpFunc`2"]);
+
     pub const fn in_core(path: &'a [&'a str]) -> Self {
         Self { namespace: "Microsoft.FSharp.Core", path }
     }
@@ -77,10 +80,25 @@ impl<'a> CoreType<'a> {
         Some(program.method(found).ok()?.with_generics(owner, method_arguments.iter().cloned().collect()))
     }
 
+    /// The public method of this name that has so many parameters.
+    pub fn member(
+        self,
+        program: &Program,
+        type_arguments: &[Type],
+        name: &str,
+        parameters: usize,
+    ) -> Option<MethodRef> {
+        self.method(program, type_arguments, name, &[], |signature| signature.parameters.len() == parameters)
+    }
+
+    /// A module's function.
+    pub fn function(self, program: &Program, name: &str, type_arguments: &[Type]) -> Option<MethodRef> {
+        self.method(program, &[], name, type_arguments, |_| true)
+    }
+
     fn definition(self, program: &Program) -> Option<TypeId> {
         let module = if holds_core(program) { ModuleId::MAIN } else { program.find_assembly(ASSEMBLY)? };
-        let id =
-            program.types(module).find(|&id| program.is_named(&TypeName::Defined(id), self.namespace, self.path))?;
+        let id = program.find_type(module, self.namespace, self.path)?;
         program.self_and_enclosing(id).all(|level| is_offered(module, program.type_flags(level).access())).then_some(id)
     }
 }
@@ -92,6 +110,14 @@ pub(crate) fn is_in_core(program: &Program, name: &TypeName) -> bool {
         id.is_in_main() && namespace.starts_with("Microsoft.FSharp.") && holds_core(program)
     };
     program.home_of(name) == ASSEMBLY || matches!(name, TypeName::Defined(id) if is_copied_in(*id))
+}
+
+/// The compiled name of a type of FSharp.Core, without those round it.
+pub(crate) fn core_name<'a>(program: &'a Program, named: &'a Type) -> Option<&'a str> {
+    match named.name().filter(|name| is_in_core(program, name))? {
+        TypeName::Defined(id) => Some(program.type_simple_name(*id)),
+        TypeName::External(external) => external.path.last().map(String::as_str),
+    }
 }
 
 /// Compiled F# refers to FSharp.Core unless it holds it.

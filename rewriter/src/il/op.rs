@@ -277,8 +277,4 @@ ops! {
     Try, "try", 0 => 0;
     /// The default value of its result's type.
     Zero, "zero", 0 => 1;
-    /// The address of a copy of its operand. Nothing may write through it.
-    Borrow, "borrow", 1 => 1;
-    /// The source overwrote a variable here, so the frame should let go of what that held. It has no other effect.
-    Release, "release", 0 => 0;
 }

@@ -62,17 +62,15 @@ impl<'a> Builder<'a> {
 
     /// Finishes, and removes the instruction that building began before. `value` stands for its result.
     /// In place of a tail call, the function returns `value`.
-    pub fn replace(mut self, inst: Inst, value: Option<Value>) {
+    pub fn replace(mut self, inst: Inst, value: Option<Value>) -> &'a mut Function {
         if let (Some(old), Some(new)) = (self.function.demote_tail_call(inst), value) {
             self.function.replace_uses(old, new);
-            if self.function.home(new).is_none() && self.function.type_of(new) == self.function.type_of(old) {
-                self.function.set_home(new, self.function.home(old));
-            }
         }
         if let Some(rest) = self.rest.filter(|_| self.is_open()) {
             self.jump(rest);
         }
         self.function.remove(inst);
+        self.function
     }
 
     pub fn current_block(&self) -> Block {
@@ -138,7 +136,7 @@ impl<'a> Builder<'a> {
         value
     }
 
-    /// Arithmetic, a comparison, a conversion, `ldlen`, `borrow` and the like.
+    /// Arithmetic, a comparison, a conversion, `ldlen` and the like.
     pub fn op(&mut self, op: Op, args: &[Value]) -> Value {
         self.value(InstData::new(op, args))
     }
@@ -198,6 +196,73 @@ impl<'a> Builder<'a> {
     /// It stops the JIT making a jump of any call without `tail.` in the method.
     pub fn address(&mut self, slot: Slot) -> Value {
         self.value(InstData::new(Op::Ldloca, &[]).with(Immediate::Slot(slot)))
+    }
+
+    /// A new variable that holds the value.
+    pub fn variable_with(&mut self, held: &Type, value: Value) -> Slot {
+        let slot = self.variable(held.unmodified().clone());
+        self.store(slot, value);
+        slot
+    }
+
+    /// The address of a copy, for calling a method of a struct.
+    pub fn borrow(&mut self, held: &Type, value: Value) -> Value {
+        let slot = self.variable_with(held, value);
+        self.address(slot)
+    }
+
+    pub fn text(&mut self, text: &str) -> Value {
+        self.value(InstData::new(Op::Ldstr, &[]).naming(Ref::Text(text.encode_utf16().collect())))
+    }
+
+    pub fn null(&mut self) -> Value {
+        self.op(Op::Ldnull, &[])
+    }
+
+    /// A call of something that returns a value. It is a `callvirt` if it has an object as its `this`.
+    pub fn get(&mut self, method: &MethodRef, args: &[Value]) -> Value {
+        self.run(method, args).expect("the method returns a value")
+    }
+
+    pub fn run(&mut self, method: &MethodRef, args: &[Value]) -> Option<Value> {
+        let op = match () {
+            _ if &*method.name == ".ctor" => Op::Newobj,
+            _ if method.signature.has_this && method.owner.is_reference() != Some(false) => Op::Callvirt,
+            _ => Op::Call,
+        };
+        self.call(op, method.clone(), args)
+    }
+
+    /// Goes to `target` if the test holds, and otherwise on.
+    pub fn jump_if(&mut self, op: Op, args: &[Value], target: impl Into<Edge>) {
+        let next = self.block();
+        self.branch(op, args, target, next);
+        self.switch_to(next);
+    }
+
+    /// Runs what `write` writes if the test holds.
+    pub fn when<T>(&mut self, op: Op, args: &[Value], write: impl FnOnce(&mut Self) -> T) -> T {
+        let (then, after) = (self.block(), self.block());
+        self.branch(op, args, then, after);
+        self.switch_to(then);
+        let written = write(self);
+        self.continue_in(after);
+        written
+    }
+
+    /// Jumps to the block, unless the current one has ended, and goes on writing there.
+    pub fn continue_in(&mut self, block: Block) {
+        if self.is_open() {
+            self.jump(block);
+        }
+        self.switch_to(block);
+    }
+
+    /// Adds a constant to an `int32` variable.
+    pub fn increase(&mut self, slot: Slot, by: i32) {
+        let (old, by) = (self.load(slot), self.int(by));
+        let new = self.op(Op::Add, &[old, by]);
+        self.store(slot, new);
     }
 
     /// The value as a variable, field or parameter of this type would hold it: cut down, if the type is narrow.

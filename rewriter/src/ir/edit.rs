@@ -1,10 +1,10 @@
 //! Changes to a function. Each keeps uses and incoming edges up to date.
 
 use super::entity::{Block, Inst, Region, Slot, Table, Value};
-use super::function::{BlockNode, Def, Function, InstNode, Mentions, SlotData, ValueNode};
-use super::instruction::{Home, InstData};
+use super::function::{BlockNode, Def, Function, InstNode, Mentions, RegionKind, SlotData, ValueNode};
+use super::instruction::{Edge, Immediate, InstData};
 use crate::il::Op;
-use crate::model::Type;
+use crate::model::{Generics, Type};
 
 /// Where an instruction is put.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,8 @@ impl Function {
         let entry = blocks.push(BlockNode { is_placed: true, ..BlockNode::default() });
         let mut function = Self {
             result_type,
-            has_this: false,
+            merged: Vec::new(),
+            relies_on: Vec::new(),
             source_locals: Vec::new(),
             init_locals: true,
             slots: Table::default(),
@@ -36,7 +37,7 @@ impl Function {
     }
 
     pub fn add_slot(&mut self, held: Type) -> Slot {
-        self.slots.push(SlotData { held, home: None })
+        self.slots.push(SlotData { held, home: None, may_be_unset: true, mentions: None })
     }
 
     /// A block that is not placed yet.
@@ -98,10 +99,7 @@ impl Function {
     /// Drops the other parameters, with what each edge passes for them.
     pub fn retain_parameters(&mut self, block: Block, keep: impl FnMut(Value) -> bool) {
         let kept: Vec<bool> = self.parameters(block).iter().copied().map(keep).collect();
-        if !kept.contains(&false) {
-            return;
-        }
-        for (inst, index) in self.incoming(block) {
+        for (inst, index) in if kept.contains(&false) { self.incoming(block) } else { Vec::new() } {
             let mut kept = kept.iter();
             self.insts[inst].data.targets[index].args.retain(|_| kept.next() == Some(&true));
         }
@@ -113,15 +111,11 @@ impl Function {
     }
 
     fn add_value(&mut self, def: Def, held: Type) -> Value {
-        self.values.push(ValueNode { def, held, home: None, mentions: None })
+        self.values.push(ValueNode { def, held, mentions: None })
     }
 
     pub fn set_type(&mut self, value: Value, held: Type) {
         self.values[value].held = held;
-    }
-
-    pub fn set_home(&mut self, value: Value, home: Option<Home>) {
-        self.values[value].home = home;
     }
 
     /// Adds an instruction, with a result if it is given a type. A builder works the type out.
@@ -207,6 +201,10 @@ impl Function {
         self.result(call)
     }
 
+    pub fn demote_tail_calls(&mut self) {
+        self.all_insts().collect::<Vec<_>>().into_iter().for_each(|inst| _ = self.demote_tail_call(inst));
+    }
+
     /// Gives `tail.` to a call that [is in tail position](Self::is_in_tail_position).
     pub fn promote_to_tail_call(&mut self, call: Inst) {
         if let Some(ret) = self.next_inst(call) {
@@ -219,17 +217,81 @@ impl Function {
     /// For code that moves to another method, whose variables are others.
     pub fn forget_homes(&mut self) {
         self.source_locals.clear();
-        self.values.keys().for_each(|value| self.values[value].home = None);
         self.slots.keys().for_each(|slot| self.slots[slot].home = None);
-        for inst in self.insts.keys() {
-            if self[inst].op == Op::Release {
-                self.remove(inst);
+    }
+
+    /// Removes the variables that only copy a value which has no [real use](Self::real_uses) left.
+    pub fn remove_copies(&mut self, value: Value) {
+        let mut copies = vec![value];
+        while let Some(copy) = copies.pop() {
+            for slot in self.uses(copy).into_iter().filter_map(|used| self[used.inst].slot()).collect::<Vec<_>>() {
+                for access in self.accesses(slot) {
+                    copies.extend(self.result(access));
+                    self.remove(access);
+                }
             }
         }
     }
 
+    /// Makes a terminator a jump.
+    pub fn redirect(&mut self, terminator: Inst, edge: impl Into<Edge>) {
+        self.edit(terminator, |data| *data = InstData::jump(edge).at(data.origin));
+    }
+
+    /// Puts a block of its own on an edge, and returns it.
+    pub fn split_edge(&mut self, (inst, index): (Inst, usize)) -> Block {
+        let (from, edge) = (self.block_of(inst), self[inst].targets[index].clone());
+        let between = self.add_block(self.region_of(if self[inst].op == Op::Try { edge.block } else { from }));
+        self.place_after(between, from);
+        self.insert(Position::End(between), InstData::jump(edge).at(self[inst].origin), None);
+        self.edit(inst, |data| data.targets[index] = between.into());
+        between
+    }
+
+    /// Fills in type parameters, wherever they are named.
+    pub fn substitute(&mut self, generics: Generics<'_>) {
+        let fill = |held: &mut Type| {
+            if held.is_open() {
+                *held = held.substitute(generics);
+            }
+        };
+        self.source_locals.iter_mut().chain([&mut self.result_type]).for_each(fill);
+        self.values.keys().for_each(|value| fill(&mut self.values[value].held));
+        self.slots.keys().for_each(|slot| fill(&mut self.slots[slot].held));
+        self.merged.iter_mut().for_each(|method| *method = method.substitute(generics));
+        for region in self.regions.keys() {
+            if let RegionKind::Catch(class) = &mut self.regions[region].kind {
+                fill(class);
+            }
+        }
+        for inst in self.insts.keys() {
+            let data = &mut self.insts[inst].data;
+            if let Immediate::Ref(named) = &mut data.immediate {
+                *named = named.substitute(generics);
+            }
+            data.prefixes.constrained.iter_mut().for_each(|named| *named = named.substitute(generics).into());
+        }
+    }
+
+    /// Puts new arguments in the place of one. The caller sees to the uses of the old one.
+    pub fn replace_argument(&mut self, index: usize, new: &[Type]) -> Vec<Value> {
+        let entry = self.entry;
+        let values: Vec<Value> =
+            new.iter().map(|held| self.add_value(Def::Parameter(entry, 0), held.clone())).collect();
+        self.blocks[entry].parameters.splice(index..=index, values.iter().copied());
+        self.retain_parameters(entry, |_| true);
+        values
+    }
+
+    pub fn set_region(&mut self, block: Block, region: Option<Region>) {
+        self.blocks[block].region = region;
+    }
+
     fn note_mentions(&mut self, inst: Inst) {
         let data = &self.insts[inst].data;
+        if let Some(slot) = data.slot() {
+            note(&mut self.mentions, &mut self.slots[slot].mentions, inst);
+        }
         for &value in &data.args {
             note(&mut self.mentions, &mut self.values[value].mentions, inst);
         }

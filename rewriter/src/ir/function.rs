@@ -7,7 +7,7 @@ use super::entity::{Block, Inst, Region, Slot, Table, Value};
 use super::instruction::{Edge, Home, InstData};
 use crate::Reason;
 use crate::il::Op;
-use crate::model::Type;
+use crate::model::{MethodRef, ModuleId, Ref, Type};
 
 /// Why code cannot be lifted or lowered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +45,9 @@ pub(crate) struct SlotData {
     /// It may be `pinned`.
     pub held: Type,
     pub home: Option<Home>,
+    /// False if every load is known to follow a store. [`super::split_slots`] works that out.
+    pub may_be_unset: bool,
+    pub(super) mentions: Mentions,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -74,7 +77,6 @@ pub(super) type Mentions = Option<u32>;
 pub(super) struct ValueNode {
     pub def: Def,
     pub held: Type,
-    pub home: Option<Home>,
     pub mentions: Mentions,
 }
 
@@ -108,8 +110,10 @@ pub(super) struct BlockNode {
 pub(crate) struct Function {
     /// `void` if it returns nothing.
     pub result_type: Type,
-    /// Whether the first argument is `this`.
-    pub has_this: bool,
+    /// The other methods whose code it holds.
+    pub merged: Vec<MethodRef>,
+    /// The modules whose code was read to change it.
+    pub relies_on: Vec<ModuleId>,
     /// The locals of the method that was lifted. They keep their numbers, since the PDB names them so.
     pub source_locals: Vec<Type>,
     pub init_locals: bool,
@@ -196,6 +200,11 @@ impl Function {
         self.insts[inst].block.expect("a removed instruction is in no block")
     }
 
+    /// How many instructions it has.
+    pub fn size(&self) -> usize {
+        self.all_insts().count()
+    }
+
     pub fn result(&self, inst: Inst) -> Option<Value> {
         self.insts[inst].result
     }
@@ -225,10 +234,6 @@ impl Function {
     /// As its producer gives it: a constant that is passed as a `bool` is still an `int32`.
     pub fn type_of(&self, value: Value) -> &Type {
         &self.values[value].held
-    }
-
-    pub fn home(&self, value: Value) -> Option<Home> {
-        self.values[value].home
     }
 
     /// The value of an integer constant.
@@ -271,6 +276,52 @@ impl Function {
         uses
     }
 
+    /// The instructions that load or store a slot, or take its address.
+    pub fn accesses(&self, slot: Slot) -> Vec<Inst> {
+        let mut insts = self.each_once(self.slots[slot].mentions);
+        insts.retain(|&inst| self[inst].slot() == Some(slot));
+        insts
+    }
+
+    pub fn is_addressed(&self, slot: Slot) -> bool {
+        self.accesses(slot).into_iter().any(|inst| self[inst].op == Op::Ldloca)
+    }
+
+    /// The store whose value every load of the slot gives. It dominates them.
+    pub fn only_store(&self, slot: Slot) -> Option<Inst> {
+        let mut others = self.accesses(slot).into_iter().filter(|&inst| self[inst].op != Op::Ldloc);
+        let store = others.next().filter(|&store| self[store].op == Op::Stloc)?;
+        (!self.slots[slot].may_be_unset && others.next().is_none()).then_some(store)
+    }
+
+    /// The value that this one is a copy of, through variables that are set once. A narrow variable may have cut it down.
+    pub fn source(&self, mut value: Value) -> Value {
+        let load = |value| self.producer(value).filter(|&inst| self[inst].op == Op::Ldloc);
+        while let Some(store) = load(value).and_then(|load| self.only_store(self[load].slot()?)) {
+            value = self[store].args[0];
+        }
+        value
+    }
+
+    /// The instruction that made the [source](Self::source) of a value.
+    pub fn maker(&self, value: Value) -> Option<Inst> {
+        self.producer(self.source(value))
+    }
+
+    /// The uses of a value and of its copies in variables that are set once, apart from the copying.
+    pub fn real_uses(&self, value: Value) -> Vec<Use> {
+        let (mut found, mut copies) = (Vec::new(), vec![value]);
+        while let Some(copy) = copies.pop() {
+            for used in self.uses(copy) {
+                match self[used.inst].slot().filter(|&slot| self.only_store(slot) == Some(used.inst)) {
+                    Some(slot) => copies.extend(self.accesses(slot).into_iter().filter_map(|load| self.result(load))),
+                    None => found.push(used),
+                }
+            }
+        }
+        found
+    }
+
     /// The edges out of a block. Those of a `try` include its handlers.
     pub fn edges(&self, block: Block) -> &[Edge] {
         self.blocks[block].last.map_or(&[], |last| &self[last].targets)
@@ -305,6 +356,32 @@ impl Function {
     /// Innermost first.
     pub fn regions_around(&self, block: Block) -> impl Iterator<Item = Region> + '_ {
         successors(self.region_of(block), |&region| self.regions[region].parent)
+    }
+
+    /// Every type that its code may come to name.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        let values = self.blocks().flat_map(|block| self.parameters(block).iter().copied());
+        let values =
+            values.chain(self.all_insts().filter_map(|inst| self.result(inst))).map(|value| self.type_of(value));
+        let named = self.all_insts().flat_map(|inst| {
+            let data = &self[inst];
+            let (one, more): (_, &[Type]) = match data.reference() {
+                Some(Ref::Method(method)) if !method.is_planned() => (Some(&method.owner), &method.arguments),
+                Some(Ref::Method(method)) => (Some(&method.signature.result), &method.signature.parameters),
+                Some(Ref::Field(field)) => (Some(&field.owner), &[]),
+                _ => (data.named_type().or(data.slot().map(|slot| &self.slots[slot].held)), &[]),
+            };
+            one.into_iter().chain(more).chain(data.prefixes.constrained.as_deref())
+        });
+        let caught = self
+            .regions
+            .keys()
+            .filter_map(|it| if let RegionKind::Catch(class) = &self.regions[it].kind { Some(class) } else { None });
+        values.chain(named).chain(caught).chain([&self.result_type])
+    }
+
+    pub fn is_inside(&self, block: Block, region: Region) -> bool {
+        self.regions_around(block).any(|around| around == region)
     }
 
     pub fn per_value<T: Clone>(&self, fill: T) -> Table<Value, T> {

@@ -6,7 +6,7 @@
 //! - `ldloc`, `stloc` and `ldloca` name a [`Slot`].
 //! - A conditional branch has the targets `[taken, not taken]`, and `switch` has its cases and then the default.
 //! - A call with `prefixes.tail` ends its block, and has no result.
-//! - [`Op::Try`], [`Op::Zero`], [`Op::Borrow`] and [`Op::Release`] are added.
+//! - [`Op::Try`] and [`Op::Zero`] are added.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::model::{FieldRef, MethodRef, Ref, Type};
 
 pub(crate) type Values = SmallVec<[Value; 4]>;
 
-/// A variable of the method that was lifted. Lowering puts a value back there if it can.
+/// A variable of the method that was lifted. Lowering puts a slot back there if it can.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Home {
     Argument(u16),
@@ -32,8 +32,6 @@ pub(crate) enum Immediate {
     Number(i64),
     Slot(Slot),
     Ref(Ref),
-    /// Of [`Op::Release`].
-    Home(Home),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -43,8 +41,6 @@ pub(crate) struct Prefixes {
     pub readonly: bool,
     pub unaligned: Option<u8>,
     pub constrained: Option<Arc<Type>>,
-    /// A hint on `ldfld` of a struct value: the source read it through `ldloca`, so lowering may too.
-    pub by_address: bool,
 }
 
 /// A jump, with a value for each parameter of its target. The edges to handlers pass nothing.

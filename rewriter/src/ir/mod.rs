@@ -1,7 +1,6 @@
 //! The form of code that passes read and change: typed SSA values in blocks. See docs/code-form.md.
 //!
 //! [`lift`] makes a [`Function`] of a method, a [`Builder`] adds code to one, and [`lower`] makes stack code again.
-#![allow(dead_code, unused_imports)]
 
 mod builder;
 mod edit;
@@ -10,15 +9,18 @@ mod function;
 mod graph;
 mod instruction;
 mod lift;
+mod liveness;
 mod lower;
 mod typing;
+mod validate;
 
-pub(crate) use builder::{Builder, OpenTry};
+pub(crate) use builder::Builder;
 pub(crate) use edit::Position;
 pub(crate) use entity::{Block, Inst, Region, Slot, Table, Value};
-pub(crate) use function::{Def, Function, Place, RegionData, RegionKind, SlotData, Unfit, Use};
+pub(crate) use function::{Def, Function, Place, RegionData, RegionKind, Unfit, Use};
 pub(crate) use graph::Graph;
-pub(crate) use instruction::{Edge, Home, Immediate, InstData, Prefixes};
-pub(crate) use lift::{lift, lift_code};
-pub(crate) use lower::lower;
-pub(crate) use typing::{Kind, can_be_declared, kind_of};
+pub(crate) use instruction::{Edge, Immediate, InstData};
+pub(crate) use lift::{lift, remove_trivial_parameters};
+pub(crate) use liveness::split_slots;
+pub(crate) use lower::{lower, remove_unreachable};
+pub(crate) use typing::{Kind, can_be_declared, is_unchanged_by, kind_of, result_type};

@@ -97,6 +97,32 @@ pub(crate) fn coercion(program: &Program, function: &Function, value: Value, wan
     }
 }
 
+/// Whether a variable of this type gives back the very value that it is given.
+pub(crate) fn is_unchanged_by(program: &Program, function: &Function, value: Value, held: &Type) -> bool {
+    coercion(program, function, value, held) == Coercion::Unchanged
+}
+
+/// The type that an instruction takes as an operand, where it says.
+pub(super) fn expected_type(function: &Function, data: &InstData, operand: usize) -> Option<Type> {
+    let expected = match data.op {
+        Op::Call | Op::Callvirt if data.prefixes.constrained.is_none() => {
+            let callee = data.method()?;
+            let may_be_struct = data.op == Op::Call && callee.owner.is_reference().is_none();
+            let is_unsure = operand == 0 && callee.signature.has_this && may_be_struct;
+            callee.argument_types().into_iter().nth(operand).filter(|_| !is_unsure)?
+        }
+        Op::Newobj => data.method()?.argument_types().into_iter().nth(operand + 1)?,
+        Op::Stloc => function.slots[data.slot()?].held.clone(),
+        Op::Ret => function.result_type.clone(),
+        Op::Stsfld => data.field()?.field_type(),
+        Op::Stfld if operand == 1 => data.field()?.field_type(),
+        Op::Stelem | Op::Stobj | Op::Box if operand + 1 == data.args.len() => data.named_type()?.clone(),
+        Op::Throw | Op::Castclass | Op::Isinst | Op::UnboxAny => Type::OBJECT,
+        _ => return None,
+    };
+    Some(expected.unmodified().clone()).filter(can_be_declared)
+}
+
 /// Whether a local of this type can be declared.
 pub(crate) fn can_be_declared(held: &Type) -> bool {
     *held != Type::VOID && !held.any(&mut |part| matches!(part, Type::Named { storage: Storage::Unknown, .. }))
@@ -119,7 +145,7 @@ pub(crate) fn zero_of(program: &Program, held: &Type) -> InstData {
 pub(crate) fn result_type(program: &Program, function: &Function, data: &InstData) -> Option<Type> {
     use {Op::*, Primitive as P};
     let operand = |index: usize| data.args.get(index).map_or(&Type::VOID, |&value| function.type_of(value));
-    let named = || data.named_type().cloned().unwrap_or(Type::VOID);
+    let named = || data.named_type().map_or(Type::VOID, |named| with_storage(program, named));
     let field = || data.field().map_or(Type::VOID, |field| field.field_type().unmodified().clone());
     let slot = || data.slot().map_or(Type::VOID, |slot| function.slots[slot].held.unmodified().clone());
     let address = |target: Type| Type::ByRef(Arc::new(target));
@@ -140,16 +166,18 @@ pub(crate) fn result_type(program: &Program, function: &Function, data: &InstDat
             };
             return (result != Type::VOID).then_some(result);
         }
-        Newobj => data.method()?.owner.clone(),
+        Newobj => with_storage(program, &data.method()?.owner),
         Ldloc => slot(),
         Ldloca => address(slot()),
-        Borrow => address(operand(0).clone()),
         Ldfld | Ldsfld => field(),
         // The address of a field of what a pointer points at is a pointer.
         Ldflda if matches!(kind_of(program, operand(0)), Kind::Number(_)) => Type::Primitive(P::IntPtr),
         Ldflda | Ldsflda => address(field()),
         Ldnull | Box => Type::OBJECT,
-        Castclass | Isinst => Some(named()).filter(|class| class.is_reference() == Some(true)).unwrap_or(Type::OBJECT),
+        Castclass => {
+            Some(named().stored_as(Storage::Class)).filter(|it| it.is_reference() == Some(true)).unwrap_or(Type::OBJECT)
+        }
+        Isinst => Some(named()).filter(|class| class.is_reference() == Some(true)).unwrap_or(Type::OBJECT),
         LdindRef | LdelemRef => {
             inner().filter(|held| held.is_reference() == Some(true)).cloned().unwrap_or(Type::OBJECT)
         }
@@ -168,6 +196,17 @@ pub(crate) fn result_type(program: &Program, function: &Function, data: &InstDat
         Zero => Type::VOID,
         op => Type::Primitive(fixed_result(op)?),
     })
+}
+
+/// A bare token does not say whether it names a class, but the base class library's metadata may be at hand.
+fn with_storage(program: &Program, named: &Type) -> Type {
+    match named {
+        Type::Named { storage: Storage::Unknown, .. } => match program.definition(named) {
+            Some(id) => named.stored_as(if program.is_value_type(id) { Storage::Value } else { Storage::Class }),
+            None => named.clone(),
+        },
+        _ => named.clone(),
+    }
 }
 
 fn fixed_result(op: Op) -> Option<Primitive> {

@@ -22,9 +22,28 @@ pub(crate) struct GenericParameter {
     pub constraints: Vec<Type>,
 }
 
+impl GenericParameter {
+    /// The same for a method, which has no variance, with its constraints in other terms.
+    pub fn substitute(&self, generics: Generics<'_>) -> Self {
+        const VARIANCE: u32 = 0x3;
+        let constraints = self.constraints.iter().map(|constraint| constraint.substitute(generics)).collect();
+        Self { name: self.name.clone(), flags: self.flags & !VARIANCE, constraints }
+    }
+}
+
 impl Program {
     pub fn types(&self, module: ModuleId) -> impl Iterator<Item = TypeId> + use<> {
         self.metadata(module).rows(Table::TypeDef).map(move |row| TypeId { module, row })
+    }
+
+    /// `path` starts with the outermost type's name.
+    pub fn find_type(&self, module: ModuleId, namespace: &str, path: &[&str]) -> Option<TypeId> {
+        let (indexed, (outermost, inner)) = (self.indexed(module), path.split_first()?);
+        let outermost = indexed.find_type(0, namespace, outermost)?;
+        inner
+            .iter()
+            .try_fold(outermost, |outer, name| indexed.find_type(outer, "", name))
+            .map(|row| TypeId { module, row })
     }
 
     pub fn type_flags(&self, id: TypeId) -> TypeFlags {

@@ -65,6 +65,19 @@ impl MethodRef {
         }
     }
 
+    pub fn of_static(owner: &Type, name: &str, parameters: &[Type], result: Type) -> Self {
+        Self::named(owner.clone(), name, Signature::of_static(parameters.to_vec(), result))
+    }
+
+    pub fn of_instance(owner: &Type, name: &str, parameters: &[Type], result: Type) -> Self {
+        Self::named(owner.clone(), name, Signature::of_instance(parameters.to_vec(), result))
+    }
+
+    /// What a call of it gives.
+    pub fn result_type(&self) -> Type {
+        self.signature.result.substitute(self.generics()).unmodified().clone()
+    }
+
     /// A static method that is added along with the code that calls it, and is known by its name until then.
     pub fn planned(name: &str, signature: Signature, arguments: Types) -> Self {
         let signature = Signature { generic_count: arguments.len() as u32, ..signature };
@@ -139,6 +152,11 @@ pub(crate) struct FieldRef {
 }
 
 impl FieldRef {
+    /// A field known by name and type alone.
+    pub fn named(owner: Type, name: &str, declared_type: Type) -> Self {
+        Self { owner, name: name.into(), declared_type, definition: None, token: None }
+    }
+
     pub fn field_type(&self) -> Type {
         self.declared_type.substitute(Generics::of_type(self.owner.arguments()))
     }

@@ -24,6 +24,11 @@ impl Program {
         if is_closure_body { owner } else { qualify(&owner, undecorated(name)) }
     }
 
+    /// `next`: the last part of [`Program::source_name`].
+    pub fn short_name(&self, id: MethodId) -> String {
+        self.source_name(id).rsplit('.').next().unwrap_or_default().to_owned()
+    }
+
     pub fn type_source_name(&self, id: TypeId) -> String {
         let external = self.as_external(id);
         let namespace = if external.namespace.starts_with("<StartupCode$") { "" } else { &external.namespace };

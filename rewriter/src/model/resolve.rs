@@ -170,6 +170,25 @@ impl Program {
         Some(self.named_type(name, storage, Types::default()))
     }
 
+    /// The name of a type of the base class library that is not nested, if it is in this namespace.
+    pub fn library_name<'a>(&self, named: &'a Type, namespace: &str) -> Option<&'a str> {
+        match named.name()? {
+            TypeName::External(it) if it.in_base_library && it.namespace == namespace && it.path.len() == 1 => {
+                Some(&it.path[0])
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the core library is known to have what came with .NET Standard 2.0.
+    pub fn has_standard_library(&self) -> bool {
+        self.system_type("System", "Object").is_some_and(|object| match object.assembly.name.as_str() {
+            "netstandard" => true,
+            "System.Runtime" => object.assembly.version >= [4, 2, 0, 0],
+            _ => self.locate(&ExternalType { path: vec!["ValueTuple`2".into()], ..object }, true).is_ok(),
+        })
+    }
+
     /// A class that is in the core library, except where that is `System.Runtime`: then it is in `home`, which has the
     /// same version only since .NET 5.
     pub fn library_class(&self, home: &str, namespace: &str, name: &str) -> Option<Type> {

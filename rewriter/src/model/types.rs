@@ -197,6 +197,23 @@ impl Type {
     pub const OBJECT: Type = Type::Primitive(Primitive::Object);
     pub const INT32: Type = Type::Primitive(Primitive::Int32);
 
+    pub const BOOLEAN: Type = Type::Primitive(Primitive::Boolean);
+    pub const STRING: Type = Type::Primitive(Primitive::String);
+
+    pub fn vector(item: &Type) -> Type {
+        Type::Vector(Arc::new(item.clone()))
+    }
+
+    /// The same generic type with these arguments.
+    pub fn with_arguments(&self, arguments: &[Type]) -> Type {
+        match self {
+            Type::Named { name, storage, .. } => {
+                Type::Named { name: name.clone(), storage: *storage, arguments: arguments.iter().cloned().collect() }
+            }
+            other => other.clone(),
+        }
+    }
+
     pub fn class(id: TypeId, arguments: Types) -> Type {
         Type::Named { name: TypeName::Defined(id), storage: Storage::Class, arguments }
     }
@@ -310,6 +327,10 @@ pub(crate) struct Signature {
 impl Signature {
     pub fn of_static(parameters: Vec<Type>, result: Type) -> Self {
         Self { has_this: false, convention: 0, generic_count: 0, result, parameters, sentinel: None }
+    }
+
+    pub fn of_instance(parameters: Vec<Type>, result: Type) -> Self {
+        Self { has_this: true, ..Self::of_static(parameters, result) }
     }
 
     /// The values that a call pops, `this` included.

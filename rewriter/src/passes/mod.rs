@@ -8,7 +8,9 @@ mod guard_tail_calls;
 mod inline_wrappers;
 mod merge_returns;
 mod native_int;
+mod on_form;
 mod strip_tail;
+mod unbox_values;
 
 use crate::error::Result;
 use crate::findings::Findings;

@@ -52,6 +52,11 @@ impl Approved {
         self.flags.first().is_some_and(|flags| !flags.contains(ImplFlags::NO_INLINING))
     }
 
+    /// For an edit that was worked out only to be explained, after the budget had run out.
+    pub fn over_budget(self) -> Ruling {
+        Err(Refusal { reason: Reason::OverBudget, body: BodyIndex(0), findings: self.edit.findings })
+    }
+
     /// The pass whose budget pays for the edit.
     pub(super) fn payer(&self) -> Option<Pass> {
         self.edit.bodies.last().map(|body| body.pass)

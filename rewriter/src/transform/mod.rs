@@ -1,7 +1,9 @@
 //! The changes to code that passes share.
 
-pub(crate) mod fields;
+pub(crate) mod applications;
+pub(crate) mod dissolve;
+mod fields;
 pub(crate) mod inline;
-pub(crate) mod instantiate;
-pub(crate) mod signature;
+pub(crate) mod new_methods;
+mod signature;
 pub(crate) mod simplify;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::plan::{Edit, Plan, Role};
-use super::variables::{by_table, number_of, respelled};
+use super::variables::{by_table, number_of};
 use crate::Pass;
 use crate::analysis::flow::{Definition, Variable};
 use crate::error::{Error, Result};
@@ -70,7 +70,7 @@ fn spelling(plan: &Plan<'_>, index: usize) -> Vec<Type> {
 fn declaration(plan: &Plan<'_>, index: usize) -> Result<Declaration> {
     let (routine, table, (parameters, result)) = (&plan.routines[index], spelling(plan, index), plan.signature(index)?);
     let declared = routine.variables.iter().filter_map(|&number| plan.family.variables.get(number));
-    let generic_parameters: Vec<_> = declared.map(|parameter| respelled(parameter, by_table(&table))).collect();
+    let generic_parameters: Vec<_> = declared.map(|parameter| parameter.substitute(by_table(&table))).collect();
     let signature =
         Signature { generic_count: generic_parameters.len() as u32, ..Signature::of_static(parameters, result) };
     let mut parameter_names = Vec::new();

@@ -35,7 +35,7 @@ impl Variables {
         let parameters = program.generic_parameters(ModuleId::MAIN, owner)?;
         let new: Types = (self.0.len() as u32..).take(parameters.len()).map(Type::MethodParameter).collect();
         let generics = outer.map_or(Generics::of_type(&new), |outer| Generics { of_type: outer, of_method: &new });
-        self.0.extend(parameters.into_iter().map(|parameter| respelled(&parameter, generics)));
+        self.0.extend(parameters.into_iter().map(|parameter| parameter.substitute(generics)));
         Ok(new)
     }
 
@@ -43,7 +43,7 @@ impl Variables {
     pub fn stand_for(&self, program: &Program, class: Token, arguments: &[Type]) -> Result<bool> {
         let parameters = program.generic_parameters(ModuleId::MAIN, class)?;
         let agrees = |(parameter, argument): (&GenericParameter, &Type)| {
-            let own = respelled(parameter, Generics::of_type(arguments));
+            let own = parameter.substitute(Generics::of_type(arguments));
             number_of(argument).and_then(|number| self.0.get(number as usize)).is_some_and(|declared| {
                 (declared.flags, declared.constraints.len()) == (own.flags, own.constraints.len())
                     && declared.constraints.iter().all(|constraint| own.constraints.contains(constraint))
@@ -74,15 +74,6 @@ impl Variables {
 /// Applies a table made by [`Variables::replacing`].
 pub(super) fn by_table(table: &[Type]) -> Generics<'_> {
     Generics { of_type: &[], of_method: table }
-}
-
-pub(super) fn respelled(parameter: &GenericParameter, generics: Generics<'_>) -> GenericParameter {
-    const VARIANCE: u32 = 0x3;
-    GenericParameter {
-        name: parameter.name.clone(),
-        flags: parameter.flags & !VARIANCE,
-        constraints: parameter.constraints.iter().map(|constraint| constraint.substitute(generics)).collect(),
-    }
 }
 
 pub(super) fn number_of(variable: &Type) -> Option<u32> {

@@ -1,5 +1,6 @@
 //! What no pass does to a small program: growing it until its indexes widen. System.Reflection.Metadata is the judge.
 
+mod code_form;
 mod extremes;
 
 use std::collections::BTreeMap;

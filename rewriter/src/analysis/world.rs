@@ -1,0 +1,154 @@
+//! What the methods of a program do, worked out from their code when first asked, callees before callers.
+
+use super::calls::Target;
+use super::copying::{check_copyable, runs_initializer};
+use super::effects::{self, Effects};
+use super::escape::{Node, Usage, Web, sources};
+use super::graph::CallGraph;
+use super::memo::Memo;
+use super::objects::Shape;
+use crate::Reason;
+use crate::fsharp::functions::{FunctionCall, function_call};
+use crate::fsharp::small_functions;
+use crate::il::Op;
+use crate::ir::{Function, Inst, Value, lift};
+use crate::metadata::flags::MethodFlags;
+use crate::model::{MethodId, MethodRef, Program, TypeId};
+use crate::reason::require;
+
+/// How many calls deep a question is followed.
+pub(crate) const DEPTH: u8 = 4;
+/// No larger method is read.
+const MAX_BYTES: usize = 2000;
+
+pub(crate) struct World<'a> {
+    pub program: &'a Program,
+    pub graph: &'a CallGraph,
+    is_opted_out: &'a (dyn Fn(MethodId) -> bool + Sync),
+    movable: Memo<(MethodId, TypeId), Result<(), Reason>>,
+    kept: Memo<(MethodId, usize, u8), bool>,
+    fresh: Memo<(MethodId, u8), bool>,
+    effects: Memo<(MethodId, u8), Effects>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(
+        program: &'a Program,
+        graph: &'a CallGraph,
+        is_opted_out: &'a (dyn Fn(MethodId) -> bool + Sync),
+    ) -> Self {
+        let (movable, kept, fresh, effects) = Default::default();
+        Self { program, graph, is_opted_out, movable, kept, fresh, effects }
+    }
+
+    /// The closure that a value is known to be.
+    pub fn closure(&self, function: &Function, value: Value) -> Option<(MethodRef, usize)> {
+        Shape::of(self.program, &function[function.maker(value)?])?.invoke(self.program)
+    }
+
+    /// The method that a call runs on the same operands, if its body may be relied on.
+    pub fn callee(&self, function: &Function, call: Inst) -> Option<MethodRef> {
+        let data = &function[call];
+        let named = data.callee().filter(|named| data.prefixes.constrained.is_none() && !named.is_planned())?;
+        match function_call(self.program, named) {
+            Some(FunctionCall::Invoke(count) | FunctionCall::InvokeFast(count)) => {
+                self.closure(function, data.args[0]).filter(|it| it.1 == count).map(|it| it.0)
+            }
+            _ => matches!(self.graph.named_target(self.program, data.op, named), Target::Method(_))
+                .then(|| MethodRef::clone(named)),
+        }
+    }
+
+    pub fn is_recursive(&self, id: MethodId) -> bool {
+        self.graph.knows(id) && self.graph.is_recursive(id)
+    }
+
+    fn read(&self, id: MethodId) -> Option<Function> {
+        let is_small = self.program.raw_body(id).ok()??.code.len() <= MAX_BYTES;
+        (is_small && !(self.is_opted_out)(id)).then(|| lift(self.program, id).ok())?
+    }
+
+    /// A first look at whether the rules would let the method's code run in `host`, so that one callee that cannot
+    /// move does not cost its caller every other change.
+    pub fn check_movable(&self, id: MethodId, host: TypeId) -> Result<(), Reason> {
+        self.movable.get((id, host), || {
+            let program = self.program;
+            require(!(self.is_opted_out)(id), Reason::OptedOut)?;
+            require(
+                program.raw_body(id).ok().flatten().is_some_and(|it| it.code.len() <= MAX_BYTES),
+                Reason::OverBudget,
+            )?;
+            let code = program.code(id).ok().flatten().ok_or(Reason::UnsupportedShape)?;
+            check_copyable(program, id, &code)?;
+            require(!runs_initializer(program, id) && program.method_name(id) != ".ctor", Reason::RunsTypeInitializer)?;
+            // Only a subclass may call a virtual method without dispatch.
+            let direct = code.instructions.iter().filter(|it| it.op == Op::Call).filter_map(|it| it.method());
+            let mut of_classes = direct.filter(|it| it.signature.has_this && it.owner.is_reference() == Some(true));
+            let calls_base = of_classes.any(|it| {
+                it.definition.is_none_or(|id| program.method_flags(id).contains(MethodFlags::VIRTUAL))
+                    && !it.name.starts_with("get_")
+            });
+            require(!calls_base && program.can_host(Some(host), &code), Reason::OutOfReach)
+        })
+    }
+
+    /// Whether the callee may keep an operand for longer than the call, other than by returning or capturing it.
+    pub fn keeps(&self, function: &Function, call: Inst, operand: usize, depth: u8) -> bool {
+        if function[call].callee().is_some_and(|named| small_functions::is_known(self.program, named)) {
+            return false;
+        }
+        let Some(id) = self.callee(function, call).and_then(|it| it.definition).filter(|_| depth > 0) else {
+            return true;
+        };
+        self.kept.get((id, operand, depth), || {
+            let Some(callee) = self.read(id) else { return true };
+            let web = Web::of(self.program, &callee, callee.arguments().get(operand).copied());
+            let is_kept = |&(inst, index): &(Inst, usize)| {
+                let data = &callee[inst];
+                let may_go_later = Shape::of(self.program, data).is_some()
+                    || data
+                        .callee()
+                        .is_some_and(|it| it.definition == Some(id) || function_call(self.program, it).is_some());
+                !may_go_later && self.keeps(&callee, inst, index, depth - 1)
+            };
+            web.uses.iter().any(|(place, usage)| matches!(usage, Usage::Handed) && is_kept(place))
+        })
+    }
+
+    /// Whether the call may give an object that it has just made.
+    pub fn makes(&self, function: &Function, call: Inst, depth: u8) -> bool {
+        let Some(named) = function[call].callee().filter(|it| it.result_type().is_reference() == Some(true)) else {
+            return false;
+        };
+        if small_functions::is_known(self.program, named) {
+            return named.signature.result.name().is_some();
+        }
+        let Some(id) = self.callee(function, call).and_then(|it| it.definition).filter(|_| depth > 0) else {
+            return false;
+        };
+        self.fresh.get((id, depth), || {
+            let Some(callee) = self.read(id) else { return false };
+            let is_fresh = |inst| {
+                Shape::of(self.program, &callee[inst]).is_some_and(|it| it.is_allocated())
+                    || self.makes(&callee, inst, depth - 1)
+            };
+            let tail_calls = callee.all_insts().filter(|&inst| callee[inst].is_tail_call());
+            returned(&callee).into_iter().filter_map(|value| callee.producer(value)).chain(tail_calls).any(is_fresh)
+        })
+    }
+
+    pub fn effects_of_method(&self, id: MethodId, depth: u8) -> Effects {
+        let work_out = || {
+            let function = self.read(id).filter(|_| depth > 0 && !runs_initializer(self.program, id))?;
+            check_copyable(self.program, id, &self.program.code(id).ok()??).ok()?;
+            Some(effects::of_blocks(self, &function, &function.blocks().collect::<Vec<_>>(), depth - 1))
+        };
+        self.effects.get((id, depth), || work_out().unwrap_or(Effects::all()))
+    }
+}
+
+/// Where the values that a function returns come from.
+pub(crate) fn returned(function: &Function) -> Vec<Value> {
+    let returns = function.all_insts().filter(|&inst| function[inst].op == Op::Ret);
+    sources(function, returns.flat_map(|ret| function[ret].args.clone()).map(Node::Value).collect())
+}
