@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use ilweave_rewriter::{Decision, Pass, Report};
-use testkit::{Finished, Program, Sdk};
+use testkit::{Finished, Program, Project, Sdk};
 
 /// The binary under test.
 pub const ILWEAVE: &str = env!("CARGO_BIN_EXE_ilweave");
@@ -119,5 +119,25 @@ impl Woven {
     /// How many changes `pass` made.
     pub fn changed(&self, pass: Pass) -> usize {
         self.report.passes.iter().filter(|summary| summary.pass == pass).map(|summary| summary.changed).sum()
+    }
+}
+
+/// An executable of one file under `tests/e2e`, which uses `Checks.fs`.
+pub fn with_checks(sdk: &'static Sdk, file: &str) -> Project {
+    Project::fsharp(sdk, "App").file("tests/e2e/Checks.fs").file(format!("tests/e2e/{file}")).flag("--warn:0")
+}
+
+impl Woven {
+    /// For a program of [`with_checks`]: it prints the same, and each thrifty case has stopped allocating.
+    pub fn assert_thrifty(&self) -> Result<()> {
+        self.same_output(&[])?;
+        self.verify()?;
+        let [before, after] = [&self.before, &self.after].map(|program| program.run(&["bytes"])?.success());
+        let (before, after, sdk) = (before?, after?, self.before.sdk());
+        let idle: Vec<_> = before.lines().filter(|line| line.ends_with(" 0")).collect();
+        ensure!(idle.len() < before.lines().count() / 2, "{sdk}: these allocate nothing unwoven: {idle:?}");
+        let wasteful: Vec<_> = after.lines().filter(|line| !line.ends_with(" 0")).collect();
+        ensure!(wasteful.is_empty(), "{sdk}: these still allocate: {wasteful:?}");
+        Ok(())
     }
 }

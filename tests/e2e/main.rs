@@ -32,4 +32,5 @@ mod small_passes;
 mod specialize;
 mod strip_tail;
 mod symbols;
+mod unbox_values;
 mod verify;

@@ -18,8 +18,18 @@ use crate::reason::require;
 
 /// How many calls deep a question is followed.
 pub(crate) const DEPTH: u8 = 4;
+/// Through how many methods a result is followed. Each `let!` takes two.
+pub(crate) const MAX_GIVERS: usize = 16;
 /// No larger method is read.
 const MAX_BYTES: usize = 2000;
+
+/// Where a result comes from.
+#[derive(Clone, Default)]
+struct Giver {
+    is_fresh: bool,
+    /// The methods whose results are handed on.
+    through: Vec<MethodId>,
+}
 
 pub(crate) struct World<'a> {
     pub program: &'a Program,
@@ -27,7 +37,7 @@ pub(crate) struct World<'a> {
     is_opted_out: &'a (dyn Fn(MethodId) -> bool + Sync),
     movable: Memo<(MethodId, TypeId), Result<(), Reason>>,
     kept: Memo<(MethodId, usize, u8), bool>,
-    fresh: Memo<(MethodId, u8), bool>,
+    givers: Memo<MethodId, Giver>,
     effects: Memo<(MethodId, u8), Effects>,
 }
 
@@ -37,8 +47,8 @@ impl<'a> World<'a> {
         graph: &'a CallGraph,
         is_opted_out: &'a (dyn Fn(MethodId) -> bool + Sync),
     ) -> Self {
-        let (movable, kept, fresh, effects) = Default::default();
-        Self { program, graph, is_opted_out, movable, kept, fresh, effects }
+        let (movable, kept, givers, effects) = Default::default();
+        Self { program, graph, is_opted_out, movable, kept, givers, effects }
     }
 
     /// The closure that a value is known to be.
@@ -116,25 +126,43 @@ impl<'a> World<'a> {
     }
 
     /// Whether the call may give an object that it has just made.
-    pub fn makes(&self, function: &Function, call: Inst, depth: u8) -> bool {
-        let Some(named) = function[call].callee().filter(|it| it.result_type().is_reference() == Some(true)) else {
-            return false;
-        };
-        if small_functions::is_known(self.program, named) {
-            return named.signature.result.name().is_some();
+    pub fn makes(&self, function: &Function, call: Inst) -> bool {
+        let Giver { is_fresh, through: mut found } = self.giver(function, call);
+        let mut next = 0;
+        while let Some(&id) = found.get(next).filter(|_| next < MAX_GIVERS) {
+            let giver = self.givers.get(id, || self.read(id).map(|callee| self.giver_of(&callee)).unwrap_or_default());
+            if giver.is_fresh {
+                return true;
+            }
+            found.extend(giver.through.into_iter().filter(|id| !found.contains(id)).collect::<Vec<_>>());
+            next += 1;
         }
-        let Some(id) = self.callee(function, call).and_then(|it| it.definition).filter(|_| depth > 0) else {
-            return false;
-        };
-        self.fresh.get((id, depth), || {
-            let Some(callee) = self.read(id) else { return false };
-            let is_fresh = |inst| {
-                Shape::of(self.program, &callee[inst]).is_some_and(|it| it.is_allocated())
-                    || self.makes(&callee, inst, depth - 1)
-            };
-            let tail_calls = callee.all_insts().filter(|&inst| callee[inst].is_tail_call());
-            returned(&callee).into_iter().filter_map(|value| callee.producer(value)).chain(tail_calls).any(is_fresh)
-        })
+        is_fresh
+    }
+
+    fn giver(&self, function: &Function, call: Inst) -> Giver {
+        match function[call].callee().filter(|it| it.result_type().is_reference() == Some(true)) {
+            None => Giver::default(),
+            Some(named) if small_functions::is_known(self.program, named) => {
+                Giver { is_fresh: named.signature.result.name().is_some(), through: Vec::new() }
+            }
+            Some(_) => Giver {
+                is_fresh: false,
+                through: Vec::from_iter(self.callee(function, call).and_then(|it| it.definition)),
+            },
+        }
+    }
+
+    fn giver_of(&self, function: &Function) -> Giver {
+        let tail_calls = function.all_insts().filter(|&inst| function[inst].is_tail_call());
+        let mut all = Giver::default();
+        for inst in returned(function).into_iter().filter_map(|value| function.producer(value)).chain(tail_calls) {
+            let one = self.giver(function, inst);
+            all.is_fresh |=
+                one.is_fresh || Shape::of(self.program, &function[inst]).is_some_and(|it| it.is_allocated());
+            all.through.extend(one.through);
+        }
+        all
     }
 
     pub fn effects_of_method(&self, id: MethodId, depth: u8) -> Effects {

@@ -23,4 +23,4 @@ pub(crate) use instruction::{Edge, Immediate, InstData};
 pub(crate) use lift::{lift, remove_trivial_parameters};
 pub(crate) use liveness::split_slots;
 pub(crate) use lower::{lower, remove_unreachable};
-pub(crate) use typing::{Kind, can_be_declared, is_unchanged_by, kind_of, result_type};
+pub(crate) use typing::{Kind, can_be_declared, is_unchanged_by, kind_of};

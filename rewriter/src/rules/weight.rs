@@ -3,6 +3,7 @@
 use super::routine::{Routine, Site};
 use crate::analysis::conventions::{CallShape, Convention};
 use crate::analysis::layout::{Layout, WORD};
+use crate::il::Op;
 use crate::model::{Program, Type};
 
 /// What a struct of unknown layout counts as.
@@ -27,7 +28,9 @@ impl Weight {
     /// Without the callees.
     pub fn of(program: &Program, routine: &Routine<'_>) -> Self {
         let sites = || routine.sites.iter().filter(|site| !site.is_cold);
-        let values = routine.code.locals.iter().cloned().chain(sites().filter_map(Site::result));
+        // A struct is made right where it is stored, or in the caller's place for the result.
+        let needs_room = |site: &&Site| !matches!(routine.code.op(site.at + 1), Some(Op::Stloc | Op::Ret));
+        let values = routine.code.locals.iter().cloned().chain(sites().filter(needs_room).filter_map(Site::result));
         let structs = values.map(|value| size_of(program, &value)).filter(|&size| size > WORD);
         let outgoing = sites().filter(|site| !site.is_prefixed).filter_map(|site| site.callee.as_ref());
         let outgoing = outgoing.map(|callee| {

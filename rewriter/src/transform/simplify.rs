@@ -5,7 +5,9 @@
 
 use crate::il::Op;
 use crate::ir::{Block, Def, Edge, Function, Immediate, Inst, InstData, Place, Position, Value};
-use crate::ir::{can_be_declared, is_unchanged_by, remove_trivial_parameters, remove_unreachable, split_slots};
+use crate::ir::{
+    Kind, can_be_declared, is_unchanged_by, kind_of, remove_trivial_parameters, remove_unreachable, split_slots,
+};
 use crate::model::{Program, Type};
 
 /// Each round sees one step further, and few find anything after the third.
@@ -83,11 +85,14 @@ fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
         Op::Try => return false,
         _ if data.targets.len() > 1 => {
             let tests_null = matches!(data.op, Op::Brtrue | Op::Brfalse);
-            let taken =
-                decide(data, |value| constant(function, value).or((tests_null && is_object(value)).then_some(1)));
+            let truth = |value| is_object(value).then_some(true).or_else(|| earlier_test(function, inst, value));
+            let known =
+                |value| constant(function, value).or_else(|| truth(value).filter(|_| tests_null).map(i64::from));
+            let taken = decide(data, known);
             let taken = taken.or((data.targets.iter().all(|edge| *edge == data.targets[0])).then_some(0));
             let edge = taken.map(|taken| data.targets[taken].clone());
-            return edge.map(|edge| function.redirect(inst, edge)).is_some();
+            return edge.map(|edge| function.redirect(inst, edge)).is_some()
+                || merge_comparison(program, function, inst);
         }
         Op::Box
             if data.named_type().is_some_and(|it| it.is_reference() == Some(true))
@@ -103,6 +108,44 @@ fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
     let constant =
         folded.map(|holds| InstData::new(Op::LdcI4, &[]).with(Immediate::Number(holds.into())).at(data.origin));
     constant.map(|constant| function.edit(inst, |data| *data = constant)).is_some()
+}
+
+/// Whether the value is other than zero, if a branch on the only way here has asked.
+fn earlier_test(function: &Function, branch: Inst, value: Value) -> Option<bool> {
+    const MAX_BLOCKS: usize = 4;
+    let mut block = function.block_of(branch);
+    for _ in 0..MAX_BLOCKS {
+        let [(from, index)] = function.incoming(block)[..] else { return None };
+        let data = &function[from];
+        if matches!(data.op, Op::Brtrue | Op::Brfalse) && data.args[0] == value {
+            return Some((data.op == Op::Brtrue) == (index == 0));
+        }
+        block = function.block_of(from);
+    }
+    None
+}
+
+/// A branch on a comparison becomes one instruction.
+fn merge_comparison(program: &Program, function: &mut Function, branch: Inst) -> bool {
+    let (op, tested) = (function[branch].op, function[branch].args[0]);
+    let is_next_to = |&test: &Inst| function.next_inst(test) == Some(branch) && function.uses(tested).len() == 1;
+    let Some(test) = function.producer(tested).filter(is_next_to) else { return false };
+    let merged = match function[test].op {
+        _ if !matches!(op, Op::Brtrue | Op::Brfalse) => return false,
+        Op::Ceq => Op::Beq,
+        Op::Clt => Op::Blt,
+        Op::Cgt => Op::Bgt,
+        _ => return false,
+    };
+    let args = function[test].args.clone();
+    let is_number = matches!(kind_of(program, function.type_of(args[0])), Kind::Number(_));
+    if is_number {
+        function.edit(branch, |data| {
+            (data.op, data.args) = (merged, args);
+            data.targets.rotate_left(usize::from(op == Op::Brfalse));
+        });
+    }
+    is_number
 }
 
 /// Whether nothing is lost if the instruction does not run.

@@ -46,7 +46,8 @@ fn is_made_by_pass(metadata: &Metadata, class: u32) -> bool {
         return name.contains('@') && methods.any(|row| metadata.string(col::method_def::NAME, row) == ".ctor");
     }
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit());
-    name == "<TailCallBudget>" || stem != name && (stem == "specialized@" || stem.ends_with("@loop"))
+    let is_of_pass = || crate::Pass::ALL.iter().any(|pass| stem.strip_suffix('@') == Some(pass.name()));
+    name == "<TailCallBudget>" || stem != name && (stem == "specialized@" || stem.ends_with("@loop") || is_of_pass())
 }
 
 fn module_references(metadata: &Metadata) -> impl Iterator<Item = &str> {

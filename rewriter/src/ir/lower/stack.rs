@@ -172,7 +172,7 @@ impl Scheduler<'_> {
         if let Some(slot) = self.spills[value] {
             return Ok(slot);
         }
-        let own = Some(self.function.type_of(value).clone()).filter(can_be_declared);
+        let own = declarable(self.function, self.function.type_of(value));
         let wanted = || wanted_type(self.function, value, 0);
         let held = if own == Some(Type::OBJECT) { wanted().or(own) } else { own.or_else(wanted) };
         let slot = self.function.add_slot(held.ok_or(Unfit("a value of unknown type would need a local"))?);
@@ -223,5 +223,26 @@ impl Scheduler<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// A bare token does not say whether it names a class, but a signature in the same function may.
+fn declarable(function: &Function, held: &Type) -> Option<Type> {
+    match held {
+        _ if can_be_declared(held) => Some(held.clone()),
+        Type::Vector(item) => Some(Type::vector(&declarable(function, item)?)),
+        Type::ByRef(target) => Some(Type::ByRef(declarable(function, target)?.into())),
+        _ => {
+            let callees = function.all_insts().filter_map(|inst| function[inst].method());
+            let declared = callees.flat_map(|callee| callee.instantiated().parameters);
+            let mut found = None;
+            function.types().cloned().chain(declared).any(|named| {
+                named.any(&mut |part| {
+                    found = Some(part.clone()).filter(|part| part == held && can_be_declared(part));
+                    found.is_some()
+                })
+            });
+            found
+        }
     }
 }

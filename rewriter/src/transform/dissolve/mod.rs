@@ -17,7 +17,7 @@ use super::simplify::simplify;
 use crate::Reason;
 use crate::analysis::escape::{Node, Usage, Web, sources};
 use crate::analysis::objects::Shape;
-use crate::analysis::world::{DEPTH, World};
+use crate::analysis::world::World;
 use crate::fsharp::functions::function_call;
 use crate::fsharp::small_functions;
 use crate::il::{Op, Origin};
@@ -117,7 +117,7 @@ impl<'a> Dissolver<'a> {
             && function.result(inst).is_some()
             && (Shape::of(self.world.program, &function[inst]).is_some()
                 || self.twins.may_make(function, inst)
-                || self.world.makes(function, inst, DEPTH))
+                || self.world.makes(function, inst))
     }
 
     /// A closure that is never allocated is worth only the calls that become direct.

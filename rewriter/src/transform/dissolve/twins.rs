@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Dissolver, Settled, Terms, check_receiver};
 use crate::analysis::escape::{Node, sources};
 use crate::analysis::objects::Shape;
-use crate::analysis::world::{DEPTH, returned};
+use crate::analysis::world::{MAX_GIVERS, returned};
 use crate::fsharp::small_functions;
 use crate::il::Op;
 use crate::ir::{Builder, Function, Inst, Value};
@@ -197,7 +197,7 @@ impl Dissolver<'_> {
             } else if let Some(callee) =
                 Some(self.world.callee(function, inst)?).filter(|callee| !open.contains(callee))
             {
-                let mut code = instantiate(program, &callee).ok().filter(|_| open.len() <= DEPTH.into())?;
+                let mut code = instantiate(program, &callee).ok().filter(|_| open.len() <= MAX_GIVERS)?;
                 code.demote_tail_calls();
                 open.push(callee);
                 self.gather_shapes(&code, open, shapes, may_be_null)?;
