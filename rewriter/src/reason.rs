@@ -50,6 +50,7 @@ reasons! {
         ValueStaysHere: "the value is only taken apart or called, so it is not allocated",
         ComparedWithNull: "only null equals null, so the generic equality became one instruction",
         ComparesTypes: "each type has one Type object, so the generic equality became one instruction",
+        ComparesNumbers: "the type is a number here, so the generic comparison became plain instructions",
         NumbersFirst: "the generic comparison now tests for numbers first, and compares them directly",
         ShortArraysFirst: "Array.copy now copies a short array itself, without a call into the runtime",
         CycleBecameLoop: "the methods tail-call each other, so they became one loop",

@@ -98,3 +98,11 @@ fn a_program_without_its_prefixes_is_found_to_take_more() -> Result<()> {
     assert!(message.contains(" stack 0\n") && message.contains(" held 0\n"), "{message}");
     Ok(())
 }
+
+#[test]
+fn short_lived_values_agree() -> Result<()> {
+    let batch = Batch::release(generator::kind("values")?, 0..100, Sdk::newest()?);
+    let fired = Weaver::new(ILWEAVE).check(&batch.compile()?)?;
+    assert!(fired.get(Pass::UnboxValues.name()).is_some_and(|&count| count > 100), "{fired:?}");
+    Ok(())
+}

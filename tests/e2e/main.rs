@@ -20,7 +20,6 @@ mod lift_closures;
 mod msbuild;
 mod opt_out;
 mod other_rewriters;
-mod projects;
 mod promises;
 mod repeatable;
 mod roundtrip;

@@ -9,7 +9,10 @@ use crate::harness::{weave, with_checks};
 #[test]
 fn short_lived_values_go_and_the_traps_hold() -> Result<()> {
     for sdk in Sdk::under_test()? {
-        weave(&with_checks(sdk, "unbox_values/Values.fs").build()?, &[])?.assert_thrifty()?;
+        let woven = weave(&with_checks(sdk, "unbox_values/Values.fs").build()?, &[])?;
+        woven.assert_thrifty()?;
+        let compared = woven.report.decisions.iter().filter(|it| it.reason == Reason::ComparesNumbers);
+        assert!(compared.count() >= 5 * 8, "each of five relations is inlined for eight types");
     }
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 use super::calls::Target;
 use super::copying::{check_copyable, runs_initializer};
-use super::effects::{self, Effects};
 use super::escape::{Node, Usage, Web, sources};
 use super::graph::CallGraph;
 use super::memo::Memo;
@@ -38,7 +37,6 @@ pub(crate) struct World<'a> {
     movable: Memo<(MethodId, TypeId), Result<(), Reason>>,
     kept: Memo<(MethodId, usize, u8), bool>,
     givers: Memo<MethodId, Giver>,
-    effects: Memo<(MethodId, u8), Effects>,
 }
 
 impl<'a> World<'a> {
@@ -47,8 +45,8 @@ impl<'a> World<'a> {
         graph: &'a CallGraph,
         is_opted_out: &'a (dyn Fn(MethodId) -> bool + Sync),
     ) -> Self {
-        let (movable, kept, givers, effects) = Default::default();
-        Self { program, graph, is_opted_out, movable, kept, givers, effects }
+        let (movable, kept, givers) = Default::default();
+        Self { program, graph, is_opted_out, movable, kept, givers }
     }
 
     /// The closure that a value is known to be.
@@ -163,15 +161,6 @@ impl<'a> World<'a> {
             all.through.extend(one.through);
         }
         all
-    }
-
-    pub fn effects_of_method(&self, id: MethodId, depth: u8) -> Effects {
-        let work_out = || {
-            let function = self.read(id).filter(|_| depth > 0 && !runs_initializer(self.program, id))?;
-            check_copyable(self.program, id, &self.program.code(id).ok()??).ok()?;
-            Some(effects::of_blocks(self, &function, &function.blocks().collect::<Vec<_>>(), depth - 1))
-        };
-        self.effects.get((id, depth), || work_out().unwrap_or(Effects::all()))
     }
 }
 

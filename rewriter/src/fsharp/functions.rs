@@ -67,6 +67,3 @@ pub(crate) fn applier(program: &Program, types: &[Type]) -> Option<MethodRef> {
         _ => CoreType::FUNCTION.method(program, types.get(..2)?, "InvokeFast", &types[2..], |_| true),
     }
 }
-
-/// `OptimizedClosures.FSharpFunc`, for a function of two arguments.
-pub(crate) const BINARY: CoreType<'static> = CoreType::in_core(&["OptimizedClosures", "FSharpFunc`3"]);

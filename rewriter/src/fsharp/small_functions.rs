@@ -3,7 +3,7 @@
 use super::functions::{applier, curried};
 use super::names::{CoreType, core_name};
 use crate::il::{Op, Origin};
-use crate::ir::{Builder, Function, Value};
+use crate::ir::{Builder, Edge, Function, Value};
 use crate::model::{MethodRef, Program, Type};
 use Term::*;
 
@@ -61,6 +61,7 @@ enum Meaning {
     /// Of a pair.
     Item(u32),
     TryFind,
+    ListFold,
 }
 
 fn meaning(program: &Program, method: &MethodRef) -> Option<Meaning> {
@@ -80,6 +81,7 @@ fn meaning(program: &Program, method: &MethodRef) -> Option<Meaning> {
         ("Operators", "Fst") => Some(Meaning::Item(0)),
         ("Operators", "Snd") => Some(Meaning::Item(1)),
         ("MapModule" | "FSharpMap`2", "TryFind") => Some(Meaning::TryFind),
+        ("ListModule", "Fold") => Some(Meaning::ListFold),
         _ => None,
     }
 }
@@ -118,6 +120,7 @@ pub(crate) fn model(program: &Program, method: &MethodRef, origin: Option<Origin
             let none = b.null();
             b.ret(Some(none));
         }
+        Meaning::ListFold => fold_list(&mut b, &types, &arguments)?,
         Meaning::Cases(matched, first, second) => {
             let writer = Writer { arguments: &arguments, matched };
             let (one, other) = (b.block(), b.block());
@@ -136,6 +139,27 @@ pub(crate) fn model(program: &Program, method: &MethodRef, origin: Option<Origin
         }
     }
     Some(function)
+}
+
+/// FSharp.Core's own loop reads private fields, so it cannot be copied.
+fn fold_list(b: &mut Builder<'_>, types: &[Type], arguments: &[Value]) -> Option<()> {
+    let (&[folder, seed, list], [folder_type, state_type, list_type]) = (arguments, types) else { return None };
+    let program = b.program;
+    let invoke = applier(program, &curried(program, folder_type, 2)?)?;
+    let [head, tail] =
+        ["get_HeadOrDefault", "get_TailOrNull"].map(|it| CoreType::LIST.member(program, list_type.arguments(), it, 0));
+    let (lap, done) = (b.block(), b.block());
+    let (state, rest) = (b.parameter(lap, state_type.clone()), b.parameter(lap, list_type.clone()));
+    b.jump(Edge::new(lap, &[seed, list]));
+    b.switch_to(lap);
+    let next = b.get(&tail?, &[rest]);
+    b.jump_if(Op::Brfalse, &[next], done);
+    let item = b.get(&head?, &[rest]);
+    let folded = b.get(&invoke, &[folder, state, item]);
+    b.jump(Edge::new(lap, &[folded, next]));
+    b.switch_to(done);
+    b.ret(Some(state));
+    Some(())
 }
 
 struct Writer<'a> {

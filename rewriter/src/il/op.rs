@@ -51,11 +51,6 @@ macro_rules! ops {
                 [$($code),*][self as usize]
             }
 
-            #[cfg(test)]
-            pub fn from_name(name: &str) -> Option<Op> {
-                [$(Op::$op,)* $(Op::$extra),*].into_iter().find(|op| op.name() == name)
-            }
-
             pub fn name(self) -> &'static str {
                 [$($name,)* $($extra_name),*][self as usize]
             }

@@ -188,8 +188,9 @@ impl Function {
         self.insts[inst].next
     }
 
-    pub fn previous_inst(&self, inst: Inst) -> Option<Inst> {
-        self.insts[inst].previous
+    /// Whether an exception, or the end of a `try`, leads to the block.
+    pub fn is_handler(&self, block: Block) -> bool {
+        self.incoming(block).iter().any(|&(from, index)| self[from].op == Op::Try && index > 0)
     }
 
     pub fn is_removed(&self, inst: Inst) -> bool {

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
-use super::entity::{Block, Inst, Table, Value};
-use super::function::{Def, Function};
+use super::entity::{Block, Table};
+use super::function::Function;
 
 const UNREACHABLE: u32 = u32::MAX;
 
@@ -18,7 +18,6 @@ pub(crate) struct Graph {
 
 /// By rank.
 struct Dominators {
-    parent: Vec<usize>,
     /// The part of a preorder walk of the tree that each block's subtree takes.
     start: Vec<usize>,
     size: Vec<usize>,
@@ -77,27 +76,12 @@ impl Graph {
         self.predecessors(block).last().is_some_and(|&last| self.rank[last] >= self.rank[block])
     }
 
-    pub fn immediate_dominator(&self, block: Block) -> Option<Block> {
-        let parent = self.dominators().parent.get(self.rank(block)).filter(|_| self.rank[block] != 0);
-        parent.map(|&parent| self.order[parent])
-    }
-
     /// Whether every path to `block` passes `dominator`. A block dominates itself.
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
-        let (Dominators { start, size, .. }, above) = (self.dominators(), self.rank(dominator));
+        let (Dominators { start, size }, above) = (self.dominators(), self.rank(dominator));
         self.is_reachable(dominator)
             && self.is_reachable(block)
             && (start[above]..start[above] + size[above]).contains(&start[self.rank(block)])
-    }
-
-    /// Whether `value` may be used by `inst`. Within one block, this walks from one to the other.
-    pub fn is_available(&self, function: &Function, value: Value, inst: Inst) -> bool {
-        match function.def(value) {
-            Def::Result(def) if function.block_of(def) == function.block_of(inst) => {
-                std::iter::successors(function.next_inst(def), |&at| function.next_inst(at)).any(|at| at == inst)
-            }
-            _ => self.dominates(function.defining_block(value), function.block_of(inst)),
-        }
     }
 
     /// Whether the block can run twice in one call. A `finally` block can if its `try` can.
@@ -159,7 +143,7 @@ impl Graph {
                 start[at] = start[parent[at]] + used[parent[at]];
                 used[parent[at]] += size[at];
             }
-            Dominators { parent, start, size }
+            Dominators { start, size }
         })
     }
 }

@@ -68,11 +68,6 @@ impl<'a> Book<'a> {
         self.options.passes.contains(&pass)
     }
 
-    /// An edit that changes or copies such a method is refused, so a pass need not build one.
-    pub fn is_opted_out(&self, id: MethodId) -> bool {
-        self.standing.opt_out.covers(self.program(), id)
-    }
-
     /// The calling conventions that a choice must be good on.
     pub fn conventions(&self) -> &'static [Convention] {
         self.standing.conventions

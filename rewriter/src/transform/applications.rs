@@ -16,11 +16,6 @@ pub(crate) fn application(program: &Program, function: &Function, call: Inst) ->
     is_applied.then(|| callee.argument_types().into_iter().skip(1).chain([callee.result_type()]).collect())
 }
 
-/// `types` are those of the arguments and the result.
-pub(crate) fn apply(b: &mut Builder<'_>, applied: Value, types: &[Type], arguments: &[Value]) -> Option<Value> {
-    Some(b.get(&applier(b.program, types)?, &[&[applied], arguments].concat()))
-}
-
 /// The type of a function that takes and gives these, one by one.
 pub(crate) fn function_type(program: &Program, types: &[Type]) -> Option<Type> {
     let (last, taken) = types.split_last()?;

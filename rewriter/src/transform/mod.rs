@@ -1,6 +1,7 @@
 //! The changes to code that passes share.
 
 pub(crate) mod applications;
+mod branches;
 pub(crate) mod dissolve;
 mod fields;
 pub(crate) mod inline;

@@ -3,6 +3,7 @@
 //! The JIT does all this too. It is done here so that one transform can see past what another has left, and so that
 //! unoptimised frames stay small. A store to a variable of the source stays, since it lets go of the value before.
 
+use super::branches::{constant, decide, only_way};
 use crate::il::Op;
 use crate::ir::{Block, Def, Edge, Function, Immediate, Inst, InstData, Place, Position, Value};
 use crate::ir::{
@@ -49,48 +50,13 @@ fn forward_slots(program: &Program, function: &mut Function) -> bool {
     has_changed
 }
 
-/// The value of an `int32` constant, or 0 for null.
-fn constant(function: &Function, value: Value) -> Option<i64> {
-    let source = function.source(value);
-    let data = &function[function.producer(source)?];
-    // No variable is too narrow for these.
-    let is_whole = |number: &i64| source == value || (0..0x80).contains(number);
-    if data.op == Op::Ldnull { Some(0) } else { data.number().filter(|_| data.op == Op::LdcI4).filter(is_whole) }
-}
-
-/// Which of its targets a branch takes.
-fn decide(data: &InstData, known: impl Fn(Value) -> Option<i64>) -> Option<usize> {
-    let (left, right) = (known(*data.args.first()?)?, || known(*data.args.get(1)?));
-    let is_taken = match data.op {
-        Op::Brtrue => left != 0,
-        Op::Brfalse => left == 0,
-        Op::Beq => left == right()?,
-        Op::BneUn => left != right()?,
-        Op::Blt => left < right()?,
-        Op::Bge => left >= right()?,
-        Op::Bgt => left > right()?,
-        Op::Ble => left <= right()?,
-        Op::Switch => return Some((left as usize).min(data.targets.len() - 1)),
-        _ => return None,
-    };
-    Some(usize::from(!is_taken))
-}
-
 fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
     let data = &function[inst];
     let known = |index: usize| constant(function, *data.args.get(index)?);
-    let is_object =
-        |value: Value| function.maker(value).is_some_and(|maker| matches!(function[maker].op, Op::Newobj | Op::Newarr));
     let folded = match data.op {
         Op::Try => return false,
         _ if data.targets.len() > 1 => {
-            let tests_null = matches!(data.op, Op::Brtrue | Op::Brfalse);
-            let truth = |value| is_object(value).then_some(true).or_else(|| earlier_test(function, inst, value));
-            let known =
-                |value| constant(function, value).or_else(|| truth(value).filter(|_| tests_null).map(i64::from));
-            let taken = decide(data, known);
-            let taken = taken.or((data.targets.iter().all(|edge| *edge == data.targets[0])).then_some(0));
-            let edge = taken.map(|taken| data.targets[taken].clone());
+            let edge = only_way(function, inst).map(|taken| data.targets[taken].clone());
             return edge.map(|edge| function.redirect(inst, edge)).is_some()
                 || merge_comparison(program, function, inst);
         }
@@ -108,21 +74,6 @@ fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
     let constant =
         folded.map(|holds| InstData::new(Op::LdcI4, &[]).with(Immediate::Number(holds.into())).at(data.origin));
     constant.map(|constant| function.edit(inst, |data| *data = constant)).is_some()
-}
-
-/// Whether the value is other than zero, if a branch on the only way here has asked.
-fn earlier_test(function: &Function, branch: Inst, value: Value) -> Option<bool> {
-    const MAX_BLOCKS: usize = 4;
-    let mut block = function.block_of(branch);
-    for _ in 0..MAX_BLOCKS {
-        let [(from, index)] = function.incoming(block)[..] else { return None };
-        let data = &function[from];
-        if matches!(data.op, Op::Brtrue | Op::Brfalse) && data.args[0] == value {
-            return Some((data.op == Op::Brtrue) == (index == 0));
-        }
-        block = function.block_of(from);
-    }
-    None
 }
 
 /// A branch on a comparison becomes one instruction.
@@ -195,15 +146,11 @@ fn remove_unused(function: &mut Function) -> bool {
     let dead: Vec<Inst> = function.all_insts().filter(|&inst| !is_live[inst]).collect();
     dead.iter().for_each(|&inst| function.remove(inst));
     for block in function.blocks().skip(1).filter(|&block| !function.parameters(block).is_empty()).collect::<Vec<_>>() {
-        if !is_handler(function, block) {
+        if !function.is_handler(block) {
             function.retain_parameters(block, |parameter| is_needed[parameter]);
         }
     }
     !dead.is_empty()
-}
-
-fn is_handler(function: &Function, block: Block) -> bool {
-    function.incoming(block).iter().any(|&(from, index)| function[from].op == Op::Try && index > 0)
 }
 
 fn join_to_previous(function: &mut Function, block: Block) -> bool {

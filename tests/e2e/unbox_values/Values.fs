@@ -72,6 +72,42 @@ thrifty "fold" (fun n ->
     let step tally item = { Total = tally.Total + item; Odd = tally.Odd + item % 2 }
     (Array.fold step { Total = n; Odd = 0 } numbers).Total)
 
+let numberList = List.ofArray numbers
+
+thrifty "list fold" (fun n ->
+    let sum, odd = numberList |> List.fold (fun (sum, odd) item -> (sum + item, odd + item % 2)) (n, 0)
+    sum * odd)
+
+for list in [ []; [ 1; 2 ]; Unchecked.defaultof<int list> ] do
+    show "a list fold gives its very seed, or throws as before" (fun () ->
+        let seed = (opaque 1, 2)
+        obj.ReferenceEquals(seed, List.fold (fun (a, b) item -> (b, a + item)) seed list))
+
+let below limit value = if value < limit then Some value else None
+let atMost limit value = if value <= limit then Some value else None
+let above limit value = if value > limit then Some value else None
+let noLess limit value = if value >= limit then Some value else None
+let same limit value = if value = limit then Some value else None
+
+thrifty "generic test" (fun n -> half n |> Option.bind (below 2) |> Option.defaultValue -1)
+
+let inline relations (values: 'T list) =
+    [ for a in values do
+          for b in values do
+              let inline digit (found: 'T option) = if found.IsSome then '1' else '0'
+              String [| digit (below a b); digit (atMost a b); digit (above a b); digit (noLess a b); digit (same a b) |] ]
+    |> String.concat " "
+
+show "generic code, inlined for a number, compares as before" (fun () ->
+    [ relations [ Int32.MinValue; -1; 0; Int32.MaxValue ]
+      relations [ Int64.MinValue; 0L; Int64.MaxValue ]
+      relations [ 0u; 1u; UInt32.MaxValue ]
+      relations [ 0UL; 1UL; UInt64.MaxValue ]
+      relations [ nan; -infinity; -0.0; 0.0; 1.0 ]
+      relations [ nanf; -0.0f; 0.0f; infinityf ]
+      relations [ 'a'; '\uffff' ]
+      relations [ 0uy; 255uy ] ])
+
 thrifty "cell" (fun n ->
     let cell = ref n
     for item in numbers do

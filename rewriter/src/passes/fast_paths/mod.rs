@@ -1,24 +1,23 @@
 //! Spares F#'s generic `=`, `<`, `compare` and `Array.copy` their general route, where the answer does not need it.
 //!
-//! [`identity`] edits calls, in any assembly. [`numbers`] and [`array_copy`] edit FSharp.Core, when that is woven.
+//! [`calls`] edits calls, in any assembly. [`numbers`] and [`array_copy`] edit FSharp.Core, when that is woven.
 //!
 //! All rest on what these functions are documented to do, and none reads another assembly's bodies, so no reliance is
 //! recorded. None adds a frame, or a call that could be on a cycle.
 
 mod array_copy;
-mod identity;
+mod calls;
 mod numbers;
 mod prologue;
 
 use crate::error::Result;
-use crate::model::{Program, TypeName};
 use crate::rules::Book;
 use prologue::TypeTests;
 
 const CORE: &str = "FSharp.Core";
 
 pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
-    identity::run(book)?;
+    calls::run(book)?;
     if book.program().main().name() == CORE
         && let Some(tests) = TypeTests::new(book.program())
     {
@@ -26,10 +25,4 @@ pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
         array_copy::run(book, &tests)?;
     }
     Ok(())
-}
-
-/// The module that holds what the compiler calls for equality and comparison.
-fn is_hash_compare(program: &Program, name: &TypeName) -> bool {
-    program.is_named(name, "Microsoft.FSharp.Core", &["LanguagePrimitives", "HashCompare"])
-        && program.home_of(name) == CORE
 }

@@ -13,17 +13,17 @@
 //! Where a comparer is passed, it must be F#'s own, and NaN is left to the old body, which knows its mode. That
 //! comparer also gets tests for two boxed integers, which is how it is given the items of a tuple.
 
-use super::is_hash_compare;
 use super::prologue::{self, Case, T, TypeTests};
 use crate::error::Result;
 use crate::findings::{Finding, Site};
+use crate::fsharp::comparison::{HASH_COMPARE, Relation};
 use crate::il::Op;
 use crate::model::Primitive::{self, Boolean, Byte, Char, Double, Int32, Int64, Single, UInt32, UInt64};
 use crate::model::{Instr, MethodId, MethodRef, ModuleId, Program, Signature, Type, TypeId, TypeName, Types};
 use crate::rules::Book;
 use crate::{Pass, Reason, TailPolicy};
 
-const ORDERED: &[Primitive] = &[Int32, Int64, UInt32, UInt64, Double, Single, Char, Byte];
+pub(super) const ORDERED: &[Primitive] = &[Int32, Int64, UInt32, UInt64, Double, Single, Char, Byte];
 /// For `char` and `byte`, `compare` gives the difference and not its sign.
 const COMPARED: &[Primitive] = &[Int32, Int64, UInt32, UInt64, Double, Single];
 /// These tests are not folded, so every other type pays for each. The old body starts with strings, and so must this.
@@ -31,11 +31,7 @@ const BOXED: &[Primitive] = &[Primitive::String, Int32, Int64];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operator {
-    Equal,
-    Less,
-    Greater,
-    LessOrEqual,
-    GreaterOrEqual,
+    Test(Relation),
     /// Takes a comparer first.
     Compare,
     /// A method of the comparer, which takes objects.
@@ -45,14 +41,9 @@ enum Operator {
 impl Operator {
     fn of(program: &Program, method: MethodId) -> Option<Self> {
         let operator = match program.method_name(method) {
-            "GenericEqualityIntrinsic" => Self::Equal,
-            "GenericLessThanIntrinsic" => Self::Less,
-            "GenericGreaterThanIntrinsic" => Self::Greater,
-            "GenericLessOrEqualIntrinsic" => Self::LessOrEqual,
-            "GenericGreaterOrEqualIntrinsic" => Self::GreaterOrEqual,
             "GenericComparisonWithComparerIntrinsic" => Self::Compare,
             "System.Collections.IComparer.Compare" => Self::CompareBoxed,
-            _ => return None,
+            name => Self::Test(Relation::named(name)?),
         };
         let (count, result) = if operator.gives_order() { (3, Int32) } else { (2, Boolean) };
         let signature = program.signature(method).ok()?;
@@ -68,7 +59,7 @@ impl Operator {
 
     /// Whether its frame, which the tests enlarge until it is optimised, stays while an object's `CompareTo` runs.
     fn waits(self) -> bool {
-        self != Self::Equal && !self.gives_order()
+        matches!(self, Self::Test(relation) if relation != Relation::Equal)
     }
 
     fn operand(self) -> Type {
@@ -104,7 +95,7 @@ pub(super) fn run(book: &mut Book<'_>, tests: &TypeTests) -> Result<()> {
 /// `HashCompare`, and the class of `LanguagePrimitives.GenericComparer`.
 fn module_and_comparer(program: &Program) -> Option<(TypeId, TypeId)> {
     let types = || program.types(ModuleId::MAIN);
-    let module = types().find(|&id| is_hash_compare(program, &TypeName::Defined(id)))?;
+    let module = types().find(|&id| HASH_COMPARE.is_named_by(program, &TypeName::Defined(id)))?;
     let is_comparer =
         |&id: &TypeId| program.enclosing(id) == Some(module) && program.type_simple_name(id) == "GenericComparer";
     Some((module, types().find(is_comparer)?))
@@ -136,24 +127,17 @@ fn operands(operator: Operator, number: Primitive) -> [Vec<Instr>; 2] {
 }
 
 fn answer(operator: Operator, number: Primitive) -> Vec<Instr> {
-    let (plain, un) = ((Op::Clt, Op::Cgt), (Op::CltUn, Op::CgtUn));
-    let (less, greater) = if matches!(number, Int32 | Int64 | Double | Single) { plain } else { un };
-    // On floats `.un` is true of NaN, so that the negation is false of it.
-    let (less_or_nan, greater_or_nan) = if matches!(number, Int32 | Int64) { plain } else { un };
-    let test = |op| [operands(operator, number).concat(), vec![Instr::plain(op)]].concat();
-    let not = |op| [test(op), vec![Instr::int(0), Instr::plain(Op::Ceq)]].concat();
+    let test = |relation: Relation| [operands(operator, number).concat(), relation.test(number)].concat();
     match operator {
-        Operator::Equal => test(Op::Ceq),
-        Operator::Less => test(less),
-        Operator::Greater => test(greater),
-        Operator::LessOrEqual => not(greater_or_nan),
-        Operator::GreaterOrEqual => not(less_or_nan),
+        Operator::Test(relation) => test(relation),
         Operator::CompareBoxed if number == Primitive::String => {
             let text = Type::Primitive(number);
             let signature = Signature::of_static(vec![text.clone(); 2], Type::INT32);
             let compare = Instr::on_method(Op::Call, MethodRef::named(text, "CompareOrdinal", signature));
             [operands(operator, number).concat(), vec![compare]].concat()
         }
-        Operator::Compare | Operator::CompareBoxed => [test(greater), test(less), vec![Instr::plain(Op::Sub)]].concat(),
+        Operator::Compare | Operator::CompareBoxed => {
+            [test(Relation::Greater), test(Relation::Less), vec![Instr::plain(Op::Sub)]].concat()
+        }
     }
 }

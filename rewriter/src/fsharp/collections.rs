@@ -1,1 +1,0 @@
-//! The functions of the `Seq`, `List` and `Array` modules.

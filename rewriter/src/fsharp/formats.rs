@@ -1,1 +1,0 @@
-//! `printf`, its relatives and their format strings.

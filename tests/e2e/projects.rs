@@ -1,1 +1,0 @@
-//! The commands, given a project, a solution or folders.
