@@ -4,6 +4,7 @@ mod batch;
 mod bounds;
 mod check;
 mod compare;
+mod formats;
 mod grammar;
 mod kind;
 mod source;
@@ -20,6 +21,7 @@ pub const KINDS: &[&Kind] = &[
     &source::FUNCTIONS,
     &bounds::BOUNDS,
     &values::VALUES,
+    &formats::FORMATS,
 ];
 
 /// The kind of this name.

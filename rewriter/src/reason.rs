@@ -48,6 +48,7 @@ reasons! {
         CalleeKnown: "the closure escapes, but this call is known to reach it, so it became direct",
         OnlyCalledByCallee: "the function that receives the closure only calls it, so it was copied for this closure",
         ValueStaysHere: "the value is only taken apart or called, so it is not allocated",
+        FormatCompiled: "the format is a constant, so it became code that builds the text",
         ComparedWithNull: "only null equals null, so the generic equality became one instruction",
         ComparesTypes: "each type has one Type object, so the generic equality became one instruction",
         ComparesNumbers: "the type is a number here, so the generic comparison became plain instructions",
@@ -83,7 +84,7 @@ reasons! {
         CaptureMayChange: "a captured struct may be changed in place, which later calls must see",
         CapturesTooLarge: "the captures would cost more as arguments, in time or in stack"
             => "let the function use fewer outer values, or smaller structs",
-        WouldUseHelper: "with captures as arguments, a tail cycle would go through the runtime's helper",
+        WouldUseHelper: "with more arguments, a tail call that may be on a cycle would go through the runtime's helper",
         PassIsOff: "the pass that would remove the closure is off"
             => "switch on both lift-closures and specialize",
         CannotBeCopied: "the method may not be copied: it is NoInlining or Synchronized, or looks at its own frame"
@@ -97,6 +98,9 @@ reasons! {
         OutOfReach: "the copy could not reach all that the method names",
         OverBudget: "the copied code would be too large or too deep",
         PrefixShapesMethod: "the call's prefix also decides how the rest of its method is compiled",
+        FormatNotConstant: "the format is not a constant that is written at this call"
+            => "write the format at the call, or make the function that passes it on inline",
+        FormatNeedsRuntime: "only FSharp.Core can print this format the same way, as with %A of a record or a list",
         AlreadyAJump: "the runtime already makes these tail calls jumps",
         LayoutUnknown: "the size of a struct that is passed is not known",
         NoThreadData: "the target's base class library lacks the thread data that the stack budget is kept in",

@@ -106,3 +106,13 @@ fn short_lived_values_agree() -> Result<()> {
     assert!(fired.get(Pass::UnboxValues.name()).is_some_and(|&count| count > 100), "{fired:?}");
     Ok(())
 }
+
+#[test]
+fn formats_print_what_fsharp_core_prints() -> Result<()> {
+    for (sdk, first) in Sdk::under_test()?.into_iter().zip((0..).step_by(80)) {
+        let batch = Batch::release(generator::kind("formats")?, first..first + 80, sdk);
+        let fired = Weaver::new(ILWEAVE).check(&batch.compile()?)?;
+        assert!(fired.get(Pass::CompileFormats.name()).is_some_and(|&count| count > 60), "{fired:?}");
+    }
+    Ok(())
+}

@@ -5,6 +5,7 @@ mod harness;
 mod application;
 mod bench;
 mod cli;
+mod compile_formats;
 mod compiler;
 mod damaged;
 mod diff;

@@ -116,6 +116,20 @@ pub(crate) fn sources(function: &Function, mut pending: Vec<Node>) -> Vec<Value>
     found
 }
 
+/// The one value that this always is, through variables and merges.
+pub(crate) fn only_source(function: &Function, value: Value) -> Option<Value> {
+    let (mut seen, mut pending, mut found) = (BTreeSet::new(), vec![Node::Value(value)], None);
+    while let Some(node) = pending.pop() {
+        let further = if seen.insert(node) { inputs(function, node) } else { continue };
+        match node {
+            Node::Slot(slot) if function.slots[slot].may_be_unset => return None,
+            Node::Value(source) if further.is_empty() && found.replace(source).is_some() => return None,
+            _ => pending.extend(further),
+        }
+    }
+    found
+}
+
 fn usage(program: &Program, function: &Function, inst: Inst, operand: usize) -> Usage {
     let data = &function[inst];
     let is_beside_null = data.args.len() == 2 && function.is_null(data.args[1 - operand]);

@@ -211,8 +211,8 @@ impl<'a> Builder<'a> {
         self.address(slot)
     }
 
-    pub fn text(&mut self, text: &str) -> Value {
-        self.value(InstData::new(Op::Ldstr, &[]).naming(Ref::Text(text.encode_utf16().collect())))
+    pub fn text(&mut self, units: &Arc<[u16]>) -> Value {
+        self.value(InstData::new(Op::Ldstr, &[]).naming(Ref::Text(units.clone())))
     }
 
     pub fn null(&mut self) -> Value {
@@ -248,6 +248,26 @@ impl<'a> Builder<'a> {
         let written = write(self);
         self.continue_in(after);
         written
+    }
+
+    /// What `then` gives if the test holds, and otherwise what `otherwise` gives.
+    pub fn select(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        held: Type,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let (taken, join) = (self.block(), self.block());
+        self.jump_if(op, args, taken);
+        let value = otherwise(self);
+        self.jump(Edge::new(join, &[value]));
+        self.switch_to(taken);
+        let value = then(self);
+        self.jump(Edge::new(join, &[value]));
+        self.switch_to(join);
+        self.parameter(join, held)
     }
 
     /// Jumps to the block, unless the current one has ended, and goes on writing there.

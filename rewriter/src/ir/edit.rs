@@ -214,6 +214,14 @@ impl Function {
         (node.data.prefixes.tail, node.result) = (true, None);
     }
 
+    /// Gives another type to a slot that nothing uses, and to the local that it stands for.
+    pub fn redeclare(&mut self, slot: Slot, held: Type) {
+        if let Some(super::instruction::Home::Local(index)) = self.slots[slot].home {
+            self.source_locals[usize::from(index)] = held.clone();
+            self.slots[slot].held = held;
+        }
+    }
+
     /// For code that moves to another method, whose variables are others.
     pub fn forget_homes(&mut self) {
         self.source_locals.clear();

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::entity::{Block, Table};
+use super::entity::{Block, Inst, Table};
 use super::function::Function;
 
 const UNREACHABLE: u32 = u32::MAX;
@@ -82,6 +82,13 @@ impl Graph {
         self.is_reachable(dominator)
             && self.is_reachable(block)
             && (start[above]..start[above] + size[above]).contains(&start[self.rank(block)])
+    }
+
+    /// Whether every path to `later` passes `earlier`.
+    pub fn precedes(&self, function: &Function, earlier: Inst, later: Inst) -> bool {
+        let (from, to) = (function.block_of(earlier), function.block_of(later));
+        let mut following = std::iter::successors(function.next_inst(earlier), |&inst| function.next_inst(inst));
+        if from == to { following.any(|inst| inst == later) } else { self.dominates(from, to) }
     }
 
     /// Whether the block can run twice in one call. A `finally` block can if its `try` can.

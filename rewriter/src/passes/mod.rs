@@ -1,6 +1,7 @@
 //! The rewrites, and the order they run in.
 
 mod closures;
+mod compile_formats;
 mod expand_invoke;
 mod fast_paths;
 mod fuse_tail_loops;

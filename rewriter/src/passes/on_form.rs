@@ -169,7 +169,7 @@ fn called(function: &Function, mut others: Vec<NewMethod>) -> Vec<NewMethod> {
         let Some(caller) = (if next == 0 { Some(function) } else { found.get(next - 1).map(|it| &it.function) }) else {
             break;
         };
-        let callees = caller.all_insts().filter_map(|inst| caller[inst].callee().filter(|it| it.is_planned()));
+        let callees = caller.all_insts().filter_map(|inst| caller[inst].method().filter(|it| it.is_planned()));
         let names: BTreeSet<_> = callees.map(|callee| callee.name.clone()).collect();
         found.extend(others.extract_if(.., |other| names.contains(other.name.as_str())));
     }

@@ -12,6 +12,7 @@ use crate::Reason;
 use crate::analysis::flow::Flow;
 use crate::analysis::library::is_immutable;
 use crate::analysis::traits::Trait;
+use crate::fsharp::formats::PrintFunction;
 use crate::il::{Op, Origin};
 use crate::metadata::{Table, Token};
 use crate::model::{FieldRef, MethodRef, ModuleId, Program, Type};
@@ -146,12 +147,17 @@ fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_cap
         let later = routine.sites[site_at(value).map_or_else(|next| next, |site| site + 1)..].iter();
         later.take_while(|site| site.at < user).any(|site| !site.is_inert && !site.is_cold)
     };
+    let is_print = |callee: &MethodRef| PrintFunction::of(draft.program, callee).is_some();
     let mut held = Vec::new();
     for (user, instruction) in code.instructions.iter().enumerate() {
         for value in flow.operands(user).flatten() {
             let slot = match instruction.op {
                 Op::Stloc | Op::Starg => routine.variable_type(user),
-                Op::Newobj if counts_captures => Some(Type::OBJECT),
+                Op::Newobj | Op::Box if counts_captures => Some(Type::OBJECT),
+                // The function that it returns holds the writer.
+                Op::Call if counts_captures && instruction.method().is_some_and(|it| is_print(it)) => {
+                    Some(Type::OBJECT)
+                }
                 _ if waits(value, user) => type_of(value),
                 _ => None,
             };

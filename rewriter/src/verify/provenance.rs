@@ -162,8 +162,8 @@ impl Trace {
     /// Code of another assembly has no origins. Inlined code may have that of the call that it replaced instead.
     fn match_code_without_origins(&mut self) {
         let named: FxHashSet<SourceIndex> = self.calls.iter().flat_map(NewCall::places).map(|it| it.source).collect();
-        let is_inlined =
-            |old: &OldCall| old.callee == Callee::Function || old.definition.is_some_and(|id| self.holds(id));
+        let calls_function = |old: &OldCall| old.callee == Callee::Function || old.callee.is_in_fsharp_core();
+        let is_inlined = |old: &OldCall| calls_function(old) || old.definition.is_some_and(|id| self.holds(id));
         let places = self.calls.iter().flat_map(NewCall::places).copied();
         let inlined: FxHashSet<Place> = places.filter(|&place| is_inlined(self.old_call(place))).collect();
         let foreign: FxHashSet<SourceIndex> =

@@ -23,7 +23,7 @@ pub fn speed_up(case: &str) -> Option<f64> {
 /// How much longer a case may take than its hand-written twin.
 pub fn twin_limit(case: &str) -> f64 {
     match case {
-        "ArrayFold.folds" => 1.2,
+        "ArrayFold.folds" | "Formats.plain" | "Formats.padded" | "Formats.interpolated" => 1.2,
         _ => 1.3,
     }
 }
