@@ -20,13 +20,15 @@ fn constant_formats_are_compiled_and_print_the_same() -> Result<()> {
         ("Formats::mixed", &[FormatCompiled]),
         ("Formats::countDown", &[FormatCompiled]),
         ("Formats::onlyStructured", &[FormatNeedsRuntime]),
-        ("Formats::passedOn", &[FormatNotConstant]),
         ("Formats::continuedLater", &[PartiallyApplied]),
         ("Formats+Point::ToString", &[]),
     ];
     for sdk in Sdk::under_test()? {
         let woven = weave(&with_checks(sdk, "compile_formats/Formats.fs").build()?, &[])?;
         assert_reasons(&woven, Pass::CompileFormats, expected);
+        let reasons = |name| Vec::from_iter(woven.decisions(Pass::CompileFormats, name).iter().map(|it| it.reason));
+        assert_eq!(reasons("passedOn"), [FormatNotConstant], "{sdk}");
+        assert_eq!(reasons("::main@"), [FormatCompiled; 6], "{sdk}");
         woven.same_output(&[])?;
         woven.verify()?;
     }

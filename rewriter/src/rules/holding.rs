@@ -150,14 +150,15 @@ fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_cap
     let is_print = |callee: &MethodRef| PrintFunction::of(draft.program, callee).is_some();
     let mut held = Vec::new();
     for (user, instruction) in code.instructions.iter().enumerate() {
+        // The function that a format gives holds no more than its writer.
+        let gives_printer =
+            counts_captures && instruction.op == Op::Call && instruction.method().is_some_and(|it| is_print(it));
+        held.extend(gives_printer.then_some((user, Type::OBJECT)));
         for value in flow.operands(user).flatten() {
             let slot = match instruction.op {
                 Op::Stloc | Op::Starg => routine.variable_type(user),
                 Op::Newobj | Op::Box if counts_captures => Some(Type::OBJECT),
-                // The function that it returns holds the writer.
-                Op::Call if counts_captures && instruction.method().is_some_and(|it| is_print(it)) => {
-                    Some(Type::OBJECT)
-                }
+                _ if gives_printer => Some(Type::OBJECT),
                 _ if waits(value, user) => type_of(value),
                 _ => None,
             };

@@ -452,7 +452,7 @@ fn end_unreached(mut b: Builder<'_>, terminator: Inst) {
     b.function.remove_block(block);
 }
 
-fn throw_null(b: &mut Builder<'_>) -> Option<Value> {
+pub(super) fn throw_null(b: &mut Builder<'_>) -> Option<Value> {
     let null = b.null();
     b.emit(InstData::new(Op::Throw, &[null]));
     None

@@ -11,7 +11,7 @@ use super::stack::Step;
 use crate::il::Op;
 use crate::ir::instruction::Home;
 use crate::ir::liveness::{Access, Liveness, is_fixed_in_place};
-use crate::ir::{Block, Function, Slot, Table};
+use crate::ir::{Block, Function, Graph, Slot, Table};
 use crate::model::Type;
 
 pub(super) struct Places {
@@ -50,7 +50,7 @@ pub(super) fn assign(function: &Function, order: &[Block], steps: &Table<Block, 
             slot.into_iter().for_each(|slot| accesses[slot].push(Access { block, position, is_store }));
         }
     }
-    let liveness = Liveness::of(function);
+    let (liveness, graph) = (Liveness::of(function), Graph::of(function));
     let mut places =
         Places { of_slot: accesses.parallel(None), locals: function.source_locals.clone(), needs_zeroing: false };
     let (mut taken, mut shared) = (FxHashMap::<Home, Occupancy>::default(), FxHashMap::<&Type, Vec<Home>>::default());
@@ -58,7 +58,10 @@ pub(super) fn assign(function: &Function, order: &[Block], steps: &Table<Block, 
         let (data, mut life) = (&function.slots[slot], liveness.trace(&accesses[slot]));
         let is_unset = (0..accesses[slot].len()).any(|access| life.may_be_unset(access));
         let stretches = merged(life.live.iter().map(|(block, part)| ((*block, *part.start()), (*block, *part.end()))));
-        let may_share = liveness.is_exact && !is_fixed_in_place(function, slot);
+        // The JIT gives a local one register, so numbers that swap locals round a loop swap registers on each lap.
+        let goes_round = data.held.is_reference() == Some(false)
+            && life.live.iter().any(|(block, part)| *part.start() == 0 && graph.is_loop_header(*block));
+        let may_share = liveness.is_exact && !goes_round && !is_fixed_in_place(function, slot);
         let others = shared.entry(&data.held).or_default();
         // An argument does not start as zero.
         let home = data.home.filter(|home| !is_unset || matches!(home, Home::Local(_)));

@@ -35,24 +35,35 @@ use site::Site;
 use temporaries::Temporaries;
 use uses::Uses;
 
-/// With more arguments, the method's frame would be larger than FSharp.Core's.
-const MAX_ARGUMENTS: usize = 16;
-/// What is tried next, if the rules refuse a method's formats together.
-const FEW_ARGUMENTS: usize = 4;
+/// Which of a method's formats are taken.
+#[derive(Clone, Copy)]
+struct Ambition {
+    max_arguments: usize,
+    makes_closures: bool,
+}
+
+/// The rules judge a method's formats together, and may allow fewer. With over 16 arguments, a frame would be larger
+/// than FSharp.Core's.
+const AMBITIONS: [Ambition; 3] = [
+    Ambition { max_arguments: 16, makes_closures: true },
+    Ambition { max_arguments: 16, makes_closures: false },
+    Ambition { max_arguments: 4, makes_closures: false },
+];
 
 pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
     if !has_current_printf(book.program()) || !book.program().has_standard_library() {
         return Ok(());
     }
     let temporaries = &Temporaries::find(book.program());
-    let up_to = |limit| move |change: &mut Change<'_>| compile_all(change, temporaries, limit);
+    let [most, less, least] =
+        AMBITIONS.map(|ambition| move |change: &mut Change<'_>| compile_all(change, temporaries, ambition));
     let may_print = |program: &Program, call: &Call| {
         call.op == Op::Call && program.member_name(ModuleId::MAIN, call.token).starts_with(NAME_PREFIX)
     };
-    on_form::run(book, Pass::CompileFormats, may_print, &[&up_to(MAX_ARGUMENTS), &up_to(FEW_ARGUMENTS)])
+    on_form::run(book, Pass::CompileFormats, may_print, &[&most, &less, &least])
 }
 
-fn compile_all(change: &mut Change<'_>, temporaries: &Temporaries, limit: usize) {
+fn compile_all(change: &mut Change<'_>, temporaries: &Temporaries, ambition: Ambition) {
     let (program, mut conversions) = (change.world.program, Conversions::default());
     // A record's or union's own `ToString` is one `%A`, and nothing that the user wrote.
     if matches!(program.method_name(change.method), "ToString" | "__DebugDisplay" | "get_Message")
@@ -66,8 +77,10 @@ fn compile_all(change: &mut Change<'_>, temporaries: &Temporaries, limit: usize)
         };
         let origin = change.function[call].origin;
         let outcome = Site::read(program, &change.function, temporaries, call, print).and_then(|site| {
-            require(site.arguments.len() <= limit, Reason::OverBudget)?;
-            compile(change, temporaries, &mut conversions, &site)
+            require(site.arguments.len() <= ambition.max_arguments, Reason::OverBudget)?;
+            let uses = Uses::follow(program, &change.function, temporaries, &site);
+            require(ambition.makes_closures || uses.closures.is_empty(), Reason::PartiallyApplied)?;
+            compile(change, &mut conversions, &site, uses)
         });
         change.note(outcome.err().unwrap_or(Reason::FormatCompiled), origin, []);
     }
@@ -75,14 +88,8 @@ fn compile_all(change: &mut Change<'_>, temporaries: &Temporaries, limit: usize)
 }
 
 /// Changes the function only once nothing can fail.
-fn compile(
-    change: &mut Change<'_>,
-    temporaries: &Temporaries,
-    conversions: &mut Conversions,
-    site: &Site,
-) -> Result<(), Reason> {
+fn compile(change: &mut Change<'_>, conversions: &mut Conversions, site: &Site, uses: Uses) -> Result<(), Reason> {
     let (program, function, new_methods) = (change.world.program, &mut change.function, &mut change.new_methods);
-    let uses = Uses::follow(program, function, temporaries, site);
     // Without unit in its signature, a program may never need to load FSharp.Core.
     let is_void = CoreType::UNIT.is(program, &site.result)
         && uses.closures.is_empty()
@@ -100,6 +107,11 @@ fn compile(
         leading.push(Builder::before(program, function, site.call).get(getter, &[]));
     }
     for (inst, given, callee) in replacements {
+        // The rules know a call by the call that it stands for.
+        if function[inst].op == Op::Ldsfld {
+            let origin = function[site.call].origin;
+            function.edit(inst, |data| data.origin = origin);
+        }
         call_instead(program, function, inst, &callee, &[&leading[..], &given].concat());
     }
     for inst in uses.spent.into_iter().rev() {

@@ -316,7 +316,9 @@ fn check_receiver(world: &World<'_>, function: &mut Function, call: Inst, is_nee
             .is_some_and(|it| function[it].op == Op::Newobj || Shape::of(world.program, &function[it]).is_some())
     };
     let receiver = data.args.first().copied().filter(|&it| is_needed && data.op == Op::Callvirt && !is_made(it));
-    if let Some((receiver, get_type)) = receiver.zip(world.program.object_get_type()) {
-        Builder::before(world.program, function, call).get(&get_type, &[receiver]);
+    if let Some(receiver) = receiver {
+        let mut b = Builder::before(world.program, function, call);
+        b.when(Op::Brfalse, &[receiver], fields::throw_null);
+        b.finish();
     }
 }
