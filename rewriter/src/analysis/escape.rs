@@ -130,11 +130,17 @@ pub(crate) fn only_source(function: &Function, value: Value) -> Option<Value> {
     found
 }
 
+/// How stack code checks a receiver without a branch.
+pub(crate) fn is_null_check(function: &Function, inst: Inst) -> bool {
+    function[inst].callee().is_some_and(|it| it.owner == Type::OBJECT && &*it.name == "GetType")
+        && function[inst].op == Op::Callvirt
+        && function[inst].prefixes.constrained.is_none()
+        && function.result(inst).is_some_and(|class| !function.is_used(class))
+}
+
 fn usage(program: &Program, function: &Function, inst: Inst, operand: usize) -> Usage {
     let data = &function[inst];
     let is_beside_null = data.args.len() == 2 && function.is_null(data.args[1 - operand]);
-    let is_null_check = data.callee().is_some_and(|it| it.owner == Type::OBJECT && &*it.name == "GetType")
-        && function.result(inst).is_some_and(|class| !function.is_used(class));
     match (data.op, data.callee().and_then(|callee| function_call(program, callee))) {
         (Op::Brtrue | Op::Brfalse, _) => Usage::NullTest,
         (Op::Ceq | Op::Beq | Op::BneUn, _) if is_beside_null => Usage::NullTest,
@@ -142,7 +148,7 @@ fn usage(program: &Program, function: &Function, inst: Inst, operand: usize) -> 
         (Op::Ret, _) => Usage::Returned,
         _ if operand > 0 => Usage::Handed,
         _ if is_cast(function, inst) => Usage::Cast,
-        _ if is_null_check => Usage::NullCheck,
+        _ if is_null_check(function, inst) => Usage::NullCheck,
         (_, Some(FunctionCall::Invoke(count) | FunctionCall::InvokeFast(count))) => Usage::Applied(count),
         _ => FieldAccess::of(program, data).map_or(Usage::Handed, Usage::Field),
     }

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::signature::Packing;
+use super::simplify::throw_null;
 use crate::analysis::escape::{Node, Usage, Web, inputs};
 use crate::analysis::objects::{Content, Shape};
 use crate::il::Op;
@@ -450,10 +451,4 @@ fn end_unreached(mut b: Builder<'_>, terminator: Inst) {
     throw_null(&mut b);
     let block = b.function.block_of(terminator);
     b.function.remove_block(block);
-}
-
-pub(super) fn throw_null(b: &mut Builder<'_>) -> Option<Value> {
-    let null = b.null();
-    b.emit(InstData::new(Op::Throw, &[null]));
-    None
 }

@@ -4,8 +4,9 @@
 //! unoptimised frames stay small. A store to a variable of the source stays, since it lets go of the value before.
 
 use super::branches::{constant, decide, only_way};
+use crate::analysis::escape::is_null_check;
 use crate::il::Op;
-use crate::ir::{Block, Def, Edge, Function, Immediate, Inst, InstData, Place, Position, Value};
+use crate::ir::{Block, Builder, Def, Edge, Function, Immediate, Inst, InstData, Place, Position, Value};
 use crate::ir::{
     Kind, can_be_declared, is_unchanged_by, kind_of, remove_trivial_parameters, remove_unreachable, split_slots,
 };
@@ -67,6 +68,12 @@ fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
             function.replace_with_value(inst, data.args[0]);
             return true;
         }
+        // The JIT would make the call.
+        Op::Callvirt if is_null_check(function, inst) => {
+            throw_if_null(program, function, inst, data.args[0]);
+            function.remove(inst);
+            return true;
+        }
         Op::Ceq => known(0).zip(known(1)).map(|(left, right)| left == right),
         Op::CgtUn => known(0).zip(known(1)).map(|(left, right)| left as u32 > right as u32),
         _ => None,
@@ -74,6 +81,18 @@ fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
     let constant =
         folded.map(|holds| InstData::new(Op::LdcI4, &[]).with(Immediate::Number(holds.into())).at(data.origin));
     constant.map(|constant| function.edit(inst, |data| *data = constant)).is_some()
+}
+
+pub(super) fn throw_if_null(program: &Program, function: &mut Function, before: Inst, object: Value) {
+    let mut b = Builder::before(program, function, before);
+    b.when(Op::Brfalse, &[object], throw_null);
+    b.finish();
+}
+
+pub(super) fn throw_null(b: &mut Builder<'_>) -> Option<Value> {
+    let null = b.null();
+    b.emit(InstData::new(Op::Throw, &[null]));
+    None
 }
 
 /// A branch on a comparison becomes one instruction.

@@ -13,7 +13,7 @@ use super::fields::{self, Fate, Plan};
 use super::inline::{inline, instantiate};
 use super::new_methods::NewMethods;
 use super::signature::Packing;
-use super::simplify::simplify;
+use super::simplify::{simplify, throw_if_null};
 use crate::Reason;
 use crate::analysis::escape::{Node, Usage, Web, sources};
 use crate::analysis::objects::Shape;
@@ -316,9 +316,5 @@ fn check_receiver(world: &World<'_>, function: &mut Function, call: Inst, is_nee
             .is_some_and(|it| function[it].op == Op::Newobj || Shape::of(world.program, &function[it]).is_some())
     };
     let receiver = data.args.first().copied().filter(|&it| is_needed && data.op == Op::Callvirt && !is_made(it));
-    if let Some(receiver) = receiver {
-        let mut b = Builder::before(world.program, function, call);
-        b.when(Op::Brfalse, &[receiver], fields::throw_null);
-        b.finish();
-    }
+    receiver.into_iter().for_each(|receiver| throw_if_null(world.program, function, call, receiver));
 }
