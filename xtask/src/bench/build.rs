@@ -56,7 +56,7 @@ impl Build {
 }
 
 impl Weave {
-    fn new(ilweave: &Path, unwoven: &Program, passes: Option<&str>, runtime: Option<&str>) -> Result<Self> {
+    pub fn new(ilweave: &Path, unwoven: &Program, passes: Option<&str>, runtime: Option<&str>) -> Result<Self> {
         let program = unwoven.copy()?;
         let report = program.dir().join("report.json");
         let (mut changed, mut ran) = (Vec::new(), Vec::new());

@@ -6,6 +6,9 @@ pub const REGRESSED_SAMPLES: [&str; 4] = ["InnerRecursion", "LocalClosures", "Ge
 /// How much longer a woven `--realsig+` build may take than a `--realsig-` build.
 pub const REALSIG_LIMIT: f64 = 1.05;
 
+/// How much longer a tool that calls `printfn` may run than one that calls `Console.WriteLine`.
+pub const PRINTING_LIMIT: f64 = 1.15;
+
 /// The speed-up that the default passes should give a default Release build.
 pub fn speed_up(case: &str) -> Option<f64> {
     Some(match case {

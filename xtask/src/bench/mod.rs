@@ -4,6 +4,7 @@ mod build;
 mod chart;
 mod goals;
 pub mod measure;
+mod printing;
 mod tables;
 
 use std::io::IsTerminal;
@@ -124,6 +125,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     if is_wanted(START_UP) {
         println!("{}", tables::whole_program(&builds[0], 15 * arguments.rounds as usize)?);
+        println!("{}", printing::compare(&ilweave, builds[0].before.sdk(), &arguments)?);
     }
     if let Some(path) = arguments.svg {
         let bar = |row: &Row| (format!("{}, {}", row.case, row.build.label), row.speed_up(&row.build.after, &timings));

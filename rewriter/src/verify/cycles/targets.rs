@@ -66,6 +66,9 @@ impl<'a> Targets<'a> {
         if &*callee.name == "Adapt" && function_arity(program, &callee.owner).is_some() {
             return CHAIN_END;
         }
+        if only_stores_or_fetches(program, callee) {
+            return CHAIN_END;
+        }
         let Some(id) = callee.definition else { return self.of_unresolved(op, callee) };
         if !self.hierarchy.is_dispatched(op, id) {
             return self.of_methods(vec![id]);
@@ -138,4 +141,18 @@ impl<'a> Targets<'a> {
         let is_redirected = |(_, slot)| program.member_name(class.module, slot) == name;
         (is_whole && !program.overrides(class).any(is_redirected)).then_some(applied)
     }
+}
+
+/// What makes or takes apart one of FSharp.Core's unions, in any version.
+fn only_stores_or_fetches(program: &Program, callee: &MethodRef) -> bool {
+    const UNIONS: [&str; 5] = ["FSharpOption`", "FSharpValueOption`", "FSharpResult`", "FSharpChoice`", "FSharpList`"];
+    let Some(name) = callee.owner.name().filter(|name| program.home_of(name) == "FSharp.Core") else { return false };
+    let class = match name {
+        TypeName::Defined(id) => program.type_simple_name(*id),
+        TypeName::External(external) => external.path.last().map_or("", String::as_str),
+    };
+    UNIONS.iter().any(|union| class.starts_with(union))
+        && (matches!(&*callee.name, "Some" | "Cons")
+            || callee.name.starts_with("New")
+            || callee.name.starts_with("get_"))
 }
