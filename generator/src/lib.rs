@@ -7,6 +7,7 @@ mod compare;
 mod formats;
 mod grammar;
 mod kind;
+mod pipelines;
 mod source;
 mod traced;
 mod values;
@@ -22,6 +23,7 @@ pub const KINDS: &[&Kind] = &[
     &bounds::BOUNDS,
     &values::VALUES,
     &formats::FORMATS,
+    &pipelines::PIPELINES,
 ];
 
 /// The kind of this name.

@@ -6,6 +6,7 @@ macro_rules! with_passes {
     ($reader:ident) => {
         $reader! {
             "Turns constant format strings into code that builds the text." CompileFormats "compile-formats" true compile_formats::run;
+            "Turns a pipeline of `Seq`, `List` or `Array` functions into one loop." FusePipelines "fuse-pipelines" true fuse_pipelines::run;
             "Turns inner functions into static methods." LiftClosures "lift-closures" true closures::lift;
             "Copies a higher-order function for the closure that it is given." Specialize "specialize" true closures::specialize;
             "Replaces a tuple, option, record or closure that does not escape by its fields." UnboxValues "unbox-values" true unbox_values::run;

@@ -49,6 +49,7 @@ reasons! {
         OnlyCalledByCallee: "the function that receives the closure only calls it, so it was copied for this closure",
         ValueStaysHere: "the value is only taken apart or called, so it is not allocated",
         FormatCompiled: "the format is a constant, so it became code that builds the text",
+        PipelineBecameLoop: "the pipeline that ends here became one loop",
         ComparedWithNull: "only null equals null, so the generic equality became one instruction",
         ComparesTypes: "each type has one Type object, so the generic equality became one instruction",
         ComparesNumbers: "the type is a number here, so the generic comparison became plain instructions",
@@ -101,6 +102,10 @@ reasons! {
         FormatNotConstant: "the format is not a constant that is written at this call"
             => "write the format at the call, or make the function that passes it on inline",
         FormatNeedsRuntime: "only FSharp.Core can print this format the same way, as with %A of a record or a list",
+        CutsPipeline: "the function is not one that can join a loop, so it cuts the pipeline in two",
+        SequenceEscapes: "the stage's result is kept, or used more than once, so it is made as before",
+        StageHasEffects: "the stage used to finish before the next began, and taking turns could reorder effects or exceptions"
+            => "use Seq, whose stages take turns already, or keep effects out of the functions",
         AlreadyAJump: "the runtime already makes these tail calls jumps",
         LayoutUnknown: "the size of a struct that is passed is not known",
         NoThreadData: "the target's base class library lacks the thread data that the stack budget is kept in",

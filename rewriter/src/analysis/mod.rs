@@ -5,6 +5,7 @@ pub(crate) mod components;
 pub(crate) mod conventions;
 pub(crate) mod copying;
 mod dispatch;
+pub(crate) mod effects;
 pub(crate) mod escape;
 pub(crate) mod flow;
 pub(crate) mod graph;

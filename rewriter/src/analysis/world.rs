@@ -2,6 +2,7 @@
 
 use super::calls::Target;
 use super::copying::{check_copyable, runs_initializer};
+use super::effects::{self, Effects};
 use super::escape::{Node, Usage, Web, sources};
 use super::graph::CallGraph;
 use super::memo::Memo;
@@ -37,6 +38,7 @@ pub(crate) struct World<'a> {
     movable: Memo<(MethodId, TypeId), Result<(), Reason>>,
     kept: Memo<(MethodId, usize, u8), bool>,
     givers: Memo<MethodId, Giver>,
+    effects: Memo<(MethodId, u8), Effects>,
 }
 
 impl<'a> World<'a> {
@@ -45,8 +47,8 @@ impl<'a> World<'a> {
         graph: &'a CallGraph,
         is_opted_out: &'a (dyn Fn(MethodId) -> bool + Sync),
     ) -> Self {
-        let (movable, kept, givers) = Default::default();
-        Self { program, graph, is_opted_out, movable, kept, givers }
+        let (movable, kept, givers, effects) = Default::default();
+        Self { program, graph, is_opted_out, movable, kept, givers, effects }
     }
 
     /// The closure that a value is known to be.
@@ -136,6 +138,15 @@ impl<'a> World<'a> {
             next += 1;
         }
         is_fresh
+    }
+
+    pub fn effects_of_method(&self, id: MethodId, depth: u8) -> Effects {
+        let work_out = || {
+            let function = self.read(id).filter(|_| depth > 0 && !runs_initializer(self.program, id))?;
+            check_copyable(self.program, id, &self.program.code(id).ok()??).ok()?;
+            Some(effects::of_function(self, &function, depth - 1))
+        };
+        self.effects.get((id, depth), || work_out().unwrap_or(Effects::all()))
     }
 
     fn giver(&self, function: &Function, call: Inst) -> Giver {

@@ -1,5 +1,6 @@
 //! What FSharp.Core's types and functions mean. They are known by name, and using them relies on no body.
 
+pub(crate) mod collections;
 pub(crate) mod comparison;
 pub(crate) mod formats;
 pub(crate) mod functions;

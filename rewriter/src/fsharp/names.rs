@@ -44,11 +44,6 @@ impl<'a> CoreType<'a> {
         candidate.name().is_some_and(|name| self.is_named_by(program, name))
     }
 
-    /// Whether `method` is this type's method of this compiled name, in any overload.
-    pub fn declares(self, program: &Program, method: &MethodRef, name: &str) -> bool {
-        &*method.name == name && self.is(program, &method.owner)
-    }
-
     /// This type, for new code. `None` if the FSharp.Core in use was not found, or does not offer it.
     pub fn with_arguments(self, program: &Program, arguments: &[Type]) -> Option<Type> {
         let id = self.definition(program)?;

@@ -176,10 +176,6 @@ impl<'a> Builder<'a> {
         self.value(InstData::new(Op::Ldfld, &[object]).naming(Ref::Field(field.into())))
     }
 
-    pub fn store_field(&mut self, field: impl Into<Arc<FieldRef>>, object: Value, value: Value) {
-        self.emit(InstData::new(Op::Stfld, &[object, value]).naming(Ref::Field(field.into())));
-    }
-
     /// A mutable variable. It is zero on entry to the function, not each time that control passes here.
     pub fn variable(&mut self, held: Type) -> Slot {
         self.function.add_slot(held)

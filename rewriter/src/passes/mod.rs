@@ -4,6 +4,7 @@ mod closures;
 mod compile_formats;
 mod expand_invoke;
 mod fast_paths;
+mod fuse_pipelines;
 mod fuse_tail_loops;
 mod guard_tail_calls;
 mod inline_wrappers;

@@ -83,13 +83,13 @@ fn fold(program: &Program, function: &mut Function, inst: Inst) -> bool {
     constant.map(|constant| function.edit(inst, |data| *data = constant)).is_some()
 }
 
-pub(super) fn throw_if_null(program: &Program, function: &mut Function, before: Inst, object: Value) {
+pub(crate) fn throw_if_null(program: &Program, function: &mut Function, before: Inst, object: Value) {
     let mut b = Builder::before(program, function, before);
     b.when(Op::Brfalse, &[object], throw_null);
     b.finish();
 }
 
-pub(super) fn throw_null(b: &mut Builder<'_>) -> Option<Value> {
+pub(crate) fn throw_null(b: &mut Builder<'_>) -> Option<Value> {
     let null = b.null();
     b.emit(InstData::new(Op::Throw, &[null]));
     None

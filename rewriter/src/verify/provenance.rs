@@ -166,6 +166,8 @@ impl Trace {
         let is_inlined = |old: &OldCall| calls_function(old) || old.definition.is_some_and(|id| self.holds(id));
         let places = self.calls.iter().flat_map(NewCall::places).copied();
         let inlined: FxHashSet<Place> = places.filter(|&place| is_inlined(self.old_call(place))).collect();
+        let is_held = |place: &Place| self.old_call(*place).definition.is_some_and(|id| self.holds(id));
+        let of_held: FxHashSet<Place> = inlined.iter().copied().filter(is_held).collect();
         let foreign: FxHashSet<SourceIndex> =
             self.source_indexes().filter(|&it| !self.source(it).id.is_in_main()).collect();
         let own = self.own;
@@ -173,6 +175,11 @@ impl Trace {
         self.match_callees(
             |source| Some(source) != own && !named.contains(&source),
             |from| matches!(from, From::Nowhere) || matches!(from, From::Replaces(place) if inlined.contains(place)),
+        );
+        // One method may have been inlined twice, once in each way.
+        self.match_callees(
+            |source| Some(source) != own,
+            |from| matches!(from, From::Replaces(it) if of_held.contains(it)),
         );
     }
 

@@ -21,7 +21,7 @@ use crate::analysis::world::World;
 use crate::fsharp::functions::function_call;
 use crate::fsharp::small_functions;
 use crate::il::{Op, Origin};
-use crate::ir::{Builder, Function, Inst, RegionKind, Value};
+use crate::ir::{Function, Inst, RegionKind, Value};
 use crate::model::{MethodRef, TypeId};
 use crate::reason::require;
 use twins::Twins;

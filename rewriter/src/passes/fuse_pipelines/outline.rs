@@ -1,0 +1,122 @@
+//! Writes a pipeline that ends in a call as a method of its own, so that the caller's frame stays as it was.
+
+use super::sinks::{self, End};
+use super::stream::Stream;
+use super::writer::{Held, Writer};
+use crate::analysis::objects::Shape;
+use crate::il::Op;
+use crate::ir::{Builder, Function, Inst, InstData, Value, can_be_declared};
+use crate::model::{Program, Type};
+use crate::transform::simplify::simplify;
+
+/// With more, a tail call would be no jump.
+const MAX_ARGUMENTS: usize = 8;
+
+pub(super) fn closure_maker(program: &Program, function: &Function, value: Value) -> Option<Inst> {
+    function.maker(value).filter(|&it| Shape::of(program, &function[it]).is_some_and(|it| it.invoke(program).is_some()))
+}
+
+/// The instruction that gives the value anywhere: a number, or a closure that captures nothing.
+pub(super) fn constant(program: &Program, function: &Function, value: Value) -> Option<InstData> {
+    let closure = closure_maker(program, function, value).filter(|&it| function[it].op == Op::Ldsfld);
+    let number = function.producer(value).filter(|&it| matches!(function[it].op, Op::LdcI4 | Op::LdcI8));
+    closure.or(number).map(|inst| function[inst].clone().at(None))
+}
+
+/// How the new method gets an operand.
+enum Passing {
+    Constant(InstData),
+    Argument(usize),
+    /// A closure is made there, from these arguments, where later passes can see all its uses.
+    Closure(InstData, Vec<usize>),
+}
+
+pub(super) struct Outlined {
+    pub function: Function,
+    pub arguments: Vec<Value>,
+}
+
+pub(super) fn write(
+    program: &Program,
+    caller: &Function,
+    stream: &Stream,
+    (end, operands): (&End, &[Value]),
+    result: &Type,
+) -> Option<Outlined> {
+    let (mut arguments, mut types) = (Vec::new(), Vec::new());
+    let mut pass = |value: Value, held: &Type| {
+        arguments.iter().position(|&it| it == value).unwrap_or_else(|| {
+            arguments.push(value);
+            types.push(held.clone());
+            arguments.len() - 1
+        })
+    };
+    let mut plan = |value: Value, declared: Option<Type>| {
+        let closure = closure_maker(program, caller, value).filter(|&it| is_only_used_here(caller, it));
+        match (constant(program, caller, value), closure) {
+            (Some(data), _) => Passing::Constant(data),
+            (None, Some(maker)) => {
+                let parts = caller[maker].method().map(|it| it.instantiated().parameters).unwrap_or_default();
+                Passing::Closure(
+                    caller[maker].clone(),
+                    caller[maker].args.iter().zip(&parts).map(|(&it, held)| pass(it, held)).collect(),
+                )
+            }
+            (None, None) => Passing::Argument(pass(value, declared.as_ref().unwrap_or(caller.type_of(value)))),
+        }
+    };
+    let mut plans = Vec::new();
+    for stream in stream.all() {
+        let declared = stream.operand_types(program);
+        plans.extend(
+            stream
+                .operands
+                .iter()
+                .enumerate()
+                .map(|(index, &it)| (Some((stream.id, index)), plan(it, declared.get(index).cloned()))),
+        );
+    }
+    let declared = if let End::Sink(_, callee) = end { callee.argument_types() } else { Vec::new() };
+    plans.extend(operands.iter().zip(declared).map(|(&it, held)| (None, plan(it, Some(held)))));
+    if arguments.len() > MAX_ARGUMENTS || !types.iter().all(can_be_declared) {
+        return None;
+    }
+
+    let mut function = Function::new(types, result.clone());
+    let (entry, parameters) = (function.entry(), function.arguments().to_vec());
+    let (mut b, mut writer, mut own) = (Builder::at_end(program, &mut function, entry), Writer::default(), Vec::new());
+    for (place, passing) in plans {
+        let value = match passing {
+            Passing::Constant(data) => b.value(data),
+            Passing::Argument(index) => parameters[index],
+            Passing::Closure(data, given) => {
+                b.value(InstData { args: given.iter().map(|&it| parameters[it]).collect(), ..data.at(None) })
+            }
+        };
+        match place {
+            Some(place) => _ = writer.held.insert(place, Held::Value(value)),
+            None => own.push(value),
+        }
+    }
+    let value = sinks::write(&mut writer, &mut b, stream, end, &own)?;
+    b.ret((*result != Type::VOID).then_some(value));
+    simplify(program, &mut function);
+    Some(Outlined { function, arguments })
+}
+
+fn is_only_used_here(function: &Function, maker: Inst) -> bool {
+    function.result(maker).is_some_and(|closure| function.real_uses(closure).len() == 1)
+}
+
+/// Removes the closures among these values that nothing uses any more.
+pub(super) fn drop_unused(program: &Program, function: &mut Function, makers: &[Inst]) {
+    for &maker in makers {
+        let closure = function.result(maker).filter(|_| !function.is_removed(maker));
+        if let Some(closure) =
+            closure.filter(|&it| function.real_uses(it).is_empty() && Shape::of(program, &function[maker]).is_some())
+        {
+            function.remove_copies(closure);
+            function.remove(maker);
+        }
+    }
+}
