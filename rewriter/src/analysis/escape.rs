@@ -82,7 +82,8 @@ fn is_plain(function: &Function, slot: Slot) -> bool {
 
 fn is_cast(function: &Function, inst: Inst) -> bool {
     let is_class = function[inst].named_type().is_some_and(|named| named.is_reference() == Some(true));
-    matches!(function[inst].op, Op::Castclass | Op::Isinst) || (is_class && matches!(function[inst].op, Op::UnboxAny | Op::Box))
+    matches!(function[inst].op, Op::Castclass | Op::Isinst)
+        || (is_class && matches!(function[inst].op, Op::UnboxAny | Op::Box))
 }
 
 /// What is copied to a node.

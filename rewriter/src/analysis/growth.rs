@@ -106,7 +106,8 @@ impl Growth {
 fn possible_classes(program: &Program, id: TypeId) -> Option<Vec<TypeId>> {
     const SUM_TYPE: u8 = 1;
     const KIND: u8 = 0x1f;
-    if !program.is_value_type(id) && !program.extends_system(id, "Object") {
+    let is_closure = program.base(id).is_some_and(|base| base.name().is_some_and(|it| arity_of(program, it).is_some()));
+    if !program.is_value_type(id) && !program.extends_system(id, "Object") && !is_closure {
         return None;
     }
     if program.type_flags(id).contains(TypeFlags::SEALED) {

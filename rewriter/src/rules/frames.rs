@@ -11,6 +11,7 @@ use super::routine::{Routine, Site};
 use super::weight::{BARE_FRAME, Frame, Weight};
 use crate::analysis::conventions::{Convention, Passage};
 use crate::analysis::traits::Trait;
+use crate::fsharp::collections::Role;
 use crate::il::Op;
 use crate::metadata::flags::ImplFlags;
 use crate::reason::require;
@@ -96,15 +97,22 @@ impl Frames<'_> {
         callees.fold(Weight::of(self.draft.program, routine), Weight::plus)
     }
 
-    /// The stack that the runtime's helper took, if every call of the member stands for one that went through it.
-    fn helper(&self, member: &Member<'_>) -> u32 {
-        let used_helper = |old: &Forebear<'_>| {
-            old.site.is_prefixed
-                && old.routine.passage(self.draft.program, old.site, Convention::SystemV) == Some(Passage::Helper)
+    /// The stack that lay under the member's code, if every call of it stands for one that went through the runtime's
+    /// helper, or through one of FSharp.Core's collection functions.
+    fn frames_between(&self, member: &Member<'_>) -> u32 {
+        let program = self.draft.program;
+        let bytes = |old: &Forebear<'_>| match &old.site.callee {
+            Some(callee) if Role::of(program, callee).is_some() => Frame::TYPICAL.optimised,
+            _ if old.site.is_prefixed
+                && old.routine.passage(program, old.site, Convention::SystemV) == Some(Passage::Helper) =>
+            {
+                HELPER_FRAMES
+            }
+            _ => 0,
         };
         let calls = self.draft.members.iter().flat_map(|caller| caller.callees.iter().zip(&caller.forebears));
-        let mut entries = calls.filter(|(callee, _)| **callee == Some(member.index));
-        if entries.all(|(_, forebears)| forebears.iter().any(used_helper)) { HELPER_FRAMES } else { 0 }
+        let entries = calls.filter(|(callee, _)| **callee == Some(member.index));
+        entries.map(|(_, forebears)| forebears.iter().map(bytes).max().unwrap_or(0)).min().unwrap_or(HELPER_FRAMES)
     }
 
     /// A loop that several methods became waits in the place of any one of them.
@@ -112,7 +120,9 @@ impl Frames<'_> {
         let of = |routine: &Routine<'_>| Frame::of(self.draft.program, routine, self.old_weight(routine));
         (self.earlier[member.index.0])
             .or_else(|| member.past.own.as_deref().map(of))
-            .or_else(|| member.past.merged.iter().map(|merged| of(merged)).min().map(|it| it.plus(self.helper(member))))
+            .or_else(|| {
+                member.past.merged.iter().map(|merged| of(merged)).min().map(|it| it.plus(self.frames_between(member)))
+            })
             .unwrap_or(Frame::TYPICAL)
     }
 }

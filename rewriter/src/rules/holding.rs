@@ -15,7 +15,7 @@ use crate::analysis::traits::Trait;
 use crate::fsharp::formats::PrintFunction;
 use crate::il::{Op, Origin};
 use crate::metadata::{Table, Token};
-use crate::model::{FieldRef, MethodRef, ModuleId, Program, Type};
+use crate::model::{FieldRef, MethodRef, ModuleId, Program, Storage, Type};
 use crate::reason::require;
 
 /// Whether the frame may wait for a call that used to replace it.
@@ -111,7 +111,20 @@ pub(super) fn check_nothing_new(draft: &Draft<'_>, member: &Member<'_>) -> Resul
 
     let held_before: FxHashSet<_> =
         held_values(draft, own, old_flow, true).into_iter().map(|(source, _)| identity(own, source)).collect();
-    let is_new = |(source, held): &(usize, Type)| !held_before.contains(&identity(now, *source)) && is_risky(held);
+    let is_new = |(source, held): &(usize, Type)| {
+        let instruction = &now.code.instructions[*source];
+        let made =
+            instruction.method().filter(|_| instruction.op == Op::Newobj).map(|it| it.owner.stored_as(Storage::Class));
+        // Unoptimised code always gives a new object a slot.
+        let was_made_here = made.is_some()
+            && instruction.origin.is_some_and(|it| {
+                own.code.instructions.iter().any(|old| old.op == Op::Newobj && old.origin == Some(it))
+            });
+        !held_before.contains(&identity(now, *source))
+            && !was_made_here
+            && is_risky(held)
+            && made.as_ref().is_none_or(is_risky)
+    };
     require(!held_values(draft, now, flow, false).iter().any(is_new), Reason::WalksArgument)
 }
 

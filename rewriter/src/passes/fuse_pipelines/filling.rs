@@ -21,7 +21,7 @@ pub(super) struct Filling {
     /// From the test to the store.
     pub body: Vec<Block>,
     pub count: Value,
-    counter: Slot,
+    pub counter: Slot,
     /// What the body sees of the lap: the counter, or a number that goes with it.
     pub variable: Slot,
     pub step: i32,
@@ -128,8 +128,9 @@ impl Filling {
         Some(Self { module, item, maker, store, entry, exit, body, count, counter, variable, step })
     }
 
-    pub fn is_own(&self, slot: Slot) -> bool {
-        slot == self.counter && self.module == Module::List
+    /// The collector's variable.
+    pub fn collector(&self, function: &Function) -> Option<Slot> {
+        function[function.producer(*function[self.maker].args.first()?).filter(|_| self.module == Module::List)?].slot()
     }
 
     pub fn collection_of(&self, program: &Program, item: &Type) -> Option<Type> {

@@ -97,14 +97,7 @@ pub(super) fn fuse(
                 function.remove_block(rest);
             }
             Step::Advance => {
-                let (done, known) = (b.block(), b.block());
-                let answer = b.parameter(known, Type::INT32);
-                writer.next(&mut b, stream, done)?;
-                for (number, next) in [(1, done), (0, known)] {
-                    let number = b.int(number);
-                    b.jump(crate::ir::Edge::new(known, &[number]));
-                    b.switch_to(next);
-                }
+                let answer = writer.has_next(&mut b, stream)?;
                 b.store(has_item, answer);
                 b.finish();
             }

@@ -1,5 +1,6 @@
 //! How the result of one stage reaches the next: through variables, casts and null checks.
 
+use super::machines;
 use crate::analysis::escape::{Node, Usage, Web};
 use crate::fsharp::collections::{Module, Role, item_of};
 use crate::il::Op;
@@ -12,21 +13,19 @@ pub(super) fn closed_web(program: &Program, function: &Function, roots: &[Value]
     let web = Web::of(program, function, roots.iter().copied());
     let is_unset = |node: &Node| matches!(*node, Node::Slot(slot) if function.slots[slot].may_be_unset);
     // Any other cast could fail.
-    let is_upcast = |inst: Inst| {
-        let name = function[inst].named_type().and_then(|it| program.library_name(it, "System.Collections.Generic"));
-        let item = |held: &Type| item_of(held);
-        function[inst].op == Op::Box
-            || function[inst].named_type().is_some_and(|it| program.library_name(it, "System") == Some("IDisposable"))
-                && function.type_of(roots[0]).name().is_some_and(|it| is_enumerator(program, it))
-            || name == Some("IEnumerable`1")
-                && function[inst].named_type().and_then(item) == item(function.type_of(roots[0]))
+    let root = function.type_of(roots[0]);
+    let item =
+        function.producer(roots[0]).and_then(|it| machines::item_made_by(program, function, it)).or(item_of(root));
+    let generic_name = |named| program.library_name(named, "System.Collections.Generic");
+    let is_upcast = |inst: Inst| match function[inst].named_type() {
+        _ if function[inst].op == Op::Box => true,
+        Some(to) if generic_name(root) == Some("IEnumerator`1") => {
+            program.library_name(to, "System") == Some("IDisposable")
+        }
+        to => to.is_some_and(|to| generic_name(to) == Some("IEnumerable`1") && item_of(to) == item),
     };
     let are_casts_safe = web.uses.iter().all(|(&(inst, _), usage)| !matches!(usage, Usage::Cast) || is_upcast(inst));
     (are_casts_safe && web.other_sources(function).is_empty() && !web.nodes.iter().any(is_unset)).then_some(web)
-}
-
-fn is_enumerator(program: &Program, name: &crate::model::TypeName) -> bool {
-    program.is_named(name, "System.Collections.Generic", &["IEnumerator`1"])
 }
 
 /// The uses that are neither a copy nor a cast.
@@ -104,7 +103,7 @@ pub(super) fn clear_the_way(program: &Program, function: &mut Function) {
             let is_list = Module::of(program, &callee.result_type()) == Module::List;
             !is_list && matches!(Role::of(program, callee), Some(Role::Stage(_)))
         });
-        if is_stage || function[call].op == Op::Newarr {
+        if is_stage || function[call].op == Op::Newarr || machines::item_made_by(program, function, call).is_some() {
             take_for_present(program, function, call);
         }
     }

@@ -6,13 +6,11 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-
 use super::filling::Filling;
 use super::links;
 use super::stream::{INT64, Kind};
 use crate::il::{Op, Origin};
-use crate::ir::{Builder, Edge, Function, Inst, Position, Value};
+use crate::ir::{Builder, Function, Inst, Value};
 use crate::model::{MethodRef, Program, Signature, Type, Types};
 use crate::transform::inline::Copier;
 use crate::transform::simplify::simplify;
@@ -122,7 +120,8 @@ fn body_of(program: &Program, function: &Function, filling: &Filling) -> Option<
     let outer_values = values.into_iter().filter(|&it| !blocks.contains(&function.defining_block(it)));
     let mut captured: Vec<Captured> = outer_values.map(Captured::Value).collect();
     let slots: BTreeSet<_> = insts.iter().filter_map(|&inst| function[inst].slot()).collect();
-    for slot in slots.into_iter().filter(|&slot| slot != filling.variable) {
+    for slot in slots.into_iter().filter(|&slot| slot != filling.variable && Some(slot) != filling.collector(function))
+    {
         let (inside, outside): (Vec<Inst>, Vec<Inst>) =
             function.accesses(slot).into_iter().partition(|&it| is_inside(it));
         if outside.is_empty() {
@@ -131,10 +130,7 @@ fn body_of(program: &Program, function: &Function, filling: &Filling) -> Option<
                 || function.is_addressed(slot) && inside.iter().any(|&it| function[it].op == Op::Stloc))
             .then_some(())?;
         } else {
-            (inside.iter().all(|&it| function[it].op == Op::Ldloc)
-                && !function.is_addressed(slot)
-                && !filling.is_own(slot))
-            .then_some(())?;
+            (inside.iter().all(|&it| function[it].op == Op::Ldloc) && !function.is_addressed(slot)).then_some(())?;
             captured.push(Captured::Slot(slot));
         }
     }
@@ -168,7 +164,8 @@ fn body_of(program: &Program, function: &Function, filling: &Filling) -> Option<
         captured.remove(index);
         body.replace_argument(index, &[]);
     }
-    Some((body, captured))
+    let counts = captured.iter().any(|it| matches!(*it, Captured::Slot(slot) if slot == filling.counter));
+    (!counts).then_some((body, captured))
 }
 
 /// If the body uses its index only to read the array whose length is the count, makes it take that item instead.
@@ -200,31 +197,4 @@ fn take_mapped_array(
     body.replace_argument(position, &[]);
     simplify(program, body);
     Some((position, [narrowing, length]))
-}
-
-/// Writes a copy of code that has one `ret`. Gives what that returns, and the copy of each of its values.
-pub(super) fn splice(
-    b: &mut Builder<'_>,
-    code: &Function,
-    given: &[Value],
-) -> Option<(Value, FxHashMap<Value, Value>)> {
-    let (start, mut copy) = (b.block(), Copier::default());
-    copy.values.extend(code.arguments().iter().copied().zip(given.iter().copied()));
-    b.continue_in(start);
-    for slot in code.slots.keys().filter(|&slot| code.slots[slot].may_be_unset && !code.accesses(slot).is_empty()) {
-        let (zero, own) = (b.zero(&code.slots[slot].held), copy.slot(b.function, code, slot));
-        b.store(own, zero);
-    }
-    let first = copy.blocks(b.function, code, &code.blocks().collect::<Vec<_>>(), start);
-    b.jump(first);
-    let ret = copy.insts.iter().copied().find(|&inst| b.function[inst].op == Op::Ret)?;
-    let (value, after) = (b.function[ret].args[0], b.block());
-    b.function.place_after(after, *copy.blocks.get(&code.blocks().last()?)?);
-    b.function.remove(ret);
-    let last = *copy.blocks.get(&code.block_of(code.all_insts().find(|&inst| code[inst].op == Op::Ret)?))?;
-    b.function.insert(Position::End(last), crate::ir::InstData::jump(Edge::from(after)), None);
-    b.switch_to(after);
-    b.function.merged.extend(code.merged.iter().cloned());
-    b.function.relies_on.extend(&code.relies_on);
-    Some((value, copy.values))
 }

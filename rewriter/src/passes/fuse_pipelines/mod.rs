@@ -14,10 +14,12 @@ mod filling;
 mod in_place;
 mod links;
 mod loops;
+mod machines;
 mod outline;
 mod reader;
 mod rerun;
 mod sinks;
+mod splice;
 mod stages;
 mod stream;
 mod writer;
@@ -62,16 +64,23 @@ pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
                 .resolve_uninstantiated(ModuleId::MAIN, call.token)
                 .is_ok_and(|it| Role::of(program, it).is_some() || Module::List.collector().is(program, &it.owner))
         };
-        call.op == Op::Call && (Role::may_be_named(name) || name == "Close") && is_core()
+        let is_walk =
+            || program.resolve_uninstantiated(ModuleId::MAIN, call.token).is_ok_and(|it| is_walk(program, it));
+        match name {
+            "GetEnumerator" => is_walk(),
+            _ => call.op == Op::Call && (Role::may_be_named(name) || name == "Close") && is_core(),
+        }
     };
-    // The rules may refuse what changes the caller's own frame, and allow the rest.
-    let by = |changes_frame| move |change: &mut Change<'_>| fuse_all(change, changes_frame);
-    on_form::run(book, Pass::FusePipelines, may_be_stage, &[&by(true), &by(false)])
+    // The rules may refuse what moves code, or what changes the method's own frame, and allow the rest.
+    let by = |changes_frame, opens_functions| {
+        move |change: &mut Change<'_>| fuse_all(change, changes_frame, opens_functions)
+    };
+    on_form::run(book, Pass::FusePipelines, may_be_stage, &[&by(true, true), &by(true, false), &by(false, false)])
 }
 
-fn fuse_all(change: &mut Change<'_>, changes_frame: bool) {
+fn fuse_all(change: &mut Change<'_>, changes_frame: bool, opens_functions: bool) {
     let (world, mut spared) = (change.world, Vec::new());
-    let context = Context { world, host: change.host(), opens_functions: changes_frame, ids: Cell::new(0) };
+    let context = Context { world, host: change.host(), opens_functions, ids: Cell::new(0) };
     for _ in 0..MAX_STARTS {
         let mut function = change.function.clone();
         let loops =
@@ -92,6 +101,11 @@ fn fuse_all(change: &mut Change<'_>, changes_frame: bool) {
         }
         spared.extend(left);
     }
+}
+
+fn is_walk(program: &Program, callee: &MethodRef) -> bool {
+    &*callee.name == "GetEnumerator"
+        && program.library_name(&callee.owner, "System.Collections.Generic") == Some("IEnumerable`1")
 }
 
 type Notes = BTreeMap<Inst, (Reason, Option<Origin>)>;
@@ -126,9 +140,7 @@ impl Fuser<'_> {
             };
             let (role, origin) = (Role::of(program, &callee), function[inst].origin);
             let is_stage = matches!(role, Some(Role::Stage(_))) || self.loops.kind(&callee).is_some();
-            let is_walk = &*callee.name == "GetEnumerator"
-                && program.library_name(&callee.owner, "System.Collections.Generic") == Some("IEnumerable`1")
-                && function[inst].prefixes.constrained.is_none();
+            let is_walk = is_walk(program, &callee) && function[inst].prefixes.constrained.is_none();
             let ways: &[Way] = match role {
                 Some(Role::Sink(sink)) => &[Way::Sink(sink)],
                 _ if is_stage && Module::of(program, &callee.result_type()) != Module::Seq => &[Way::Loop, Way::Gather],

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::loops::Loops;
+use super::machines::{self, Machine};
 use super::stream::{Inner, Kind, Stream};
 use super::{checks, links};
 use crate::Reason;
@@ -94,6 +95,11 @@ impl<'a> Reader<'a> {
         Self { context, function, loops, nesting: 0, fuel: Cell::new(FUEL), cuts: RefCell::default() }
     }
 
+    /// For code that a stream of a reader at this depth holds.
+    pub fn nested(self, depth: usize) -> Option<Self> {
+        (depth < MAX_NESTING).then_some(Self { nesting: depth + 1, ..self })
+    }
+
     fn program(&self) -> &'a Program {
         self.context.world.program
     }
@@ -113,7 +119,8 @@ impl<'a> Reader<'a> {
     fn stream(&self, user: Inst, operand: usize, collection: &Type, item: &Type, after: After) -> Option<Stream> {
         let (program, function, value) = (self.program(), self.function, self.function[user].args[operand]);
         let maker = only_source(function, value).and_then(|source| function.producer(source));
-        let maker = maker.filter(|&call| self.kind(call).is_some());
+        let is_machine = |call| machines::item_made_by(program, function, call).is_some();
+        let maker = maker.filter(|&call| self.kind(call).is_some() || is_machine(call));
         if let Some(call) = maker {
             let is_only_use = links::is_only_use(program, function, call, (user, operand));
             let joined = require(is_only_use, Reason::SequenceEscapes).and_then(|()| self.joined(call, user, after));
@@ -176,6 +183,13 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&self, call: Inst, after: After) -> Option<Stream> {
+        if let Some(item) = machines::item_made_by(self.program(), self.function, call) {
+            let data = Some(&self.function[call]).filter(|_| self.context.opens_functions)?;
+            let machine = Machine::read(self.context, data.method()?, self.nesting)?;
+            let effects = machine.effects;
+            let stream = self.context.whole(Kind::Machine(Rc::new(machine)), data.args.to_vec(), item, effects);
+            return Some(Stream { call: Some(call), ..stream });
+        }
         let (program, data, kind) = (self.program(), &self.function[call], self.kind(call)?);
         let (parameters, result) = (data.callee()?.argument_types(), data.callee()?.result_type());
         let mut stream = self.context.whole(kind, Vec::new(), item_of(&result)?, Effects::empty());
@@ -239,14 +253,14 @@ impl<'a> Reader<'a> {
     fn opened(&self, applied: Value, collection: &Type, outer: &Stream, after: After) -> Option<(Inner, Effects)> {
         let Context { world, host, opens_functions, .. } = *self.context;
         let (invoke, _) = world.closure(self.function, applied).filter(|it| it.1 == 1)?;
-        (opens_functions && self.nesting < MAX_NESTING).then_some(())?;
+        opens_functions.then_some(())?;
         world.check_movable(invoke.definition?, host).ok()?;
         let mut code = instantiate(world.program, &invoke).ok().filter(|code| code.size() <= MAX_INNER_SIZE)?;
         code.demote_tail_calls();
         code.merged.push(invoke);
         let loops = Loops::lift_out(world.program, &mut code, &[]);
         let [ret] = code.all_insts().filter(|&it| code[it].op == Op::Ret).collect::<Vec<_>>()[..] else { return None };
-        let reader = Reader { nesting: self.nesting + 1, ..Reader::new(self.context, &code, &loops) };
+        let reader = Reader::new(self.context, &code, &loops).nested(self.nesting)?;
         // Nothing reruns for it, so none of its eager stages may throw.
         let stream = reader.stream(ret, 0, collection, &outer.item, After { stops: true, ..after })?;
         if stream.is_whole() || stream.is_noisy() || stream.needs_rerun() {

@@ -36,6 +36,7 @@ fn as_written(writer: &mut Writer, b: &mut Builder<'_>, stream: &Stream) -> Opti
     match &stream.kind {
         Kind::Whole(_) | Kind::Characters => Some(operands[0]),
         Kind::Stage(_, callee) => Some(b.get(&MethodRef::clone(callee), &[operands, inputs].concat())),
+        Kind::Machine(machine) => Some(b.get(&machine.constructor, &operands)),
         Kind::Counted | Kind::Body(_) => {
             let id = stream.id + OTHER_IDS;
             let whole = |(input, value): (&Stream, Value)| Stream {

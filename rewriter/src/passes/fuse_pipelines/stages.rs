@@ -1,14 +1,15 @@
 //! How each stage opens, and moves to its next item.
 
 use super::checks::jump_if_negative;
-use super::loops::splice;
+use super::splice::splice;
 use super::stream::{Inner, Kind, Stream};
-use super::writer::{Held, Writer, inside_option, reads_again};
+use super::writer::{Writer, inside_option, reads_again};
 use crate::fsharp::collections::{Module, RANGES, SEQ, Stage};
 use crate::fsharp::functions::curried;
 use crate::il::Op;
 use crate::ir::{Block, Builder, Value};
 use crate::model::{MethodRef, Type};
+use crate::transform::inline::Copier;
 use crate::transform::simplify::throw_null;
 
 fn pair(b: &mut Builder<'_>, class: &Type, items: [Value; 2]) -> Value {
@@ -337,31 +338,15 @@ impl Writer {
 
     /// Gives the inner stream the operands that it has for this item.
     fn bind(&mut self, b: &mut Builder<'_>, stream: &Stream, inner: &Inner, item: Value) -> Option<()> {
-        let keep = |this: &mut Self, b: &mut Builder<'_>, place, value: Value, held: &Type| {
-            let slot = match this.held.get(&place) {
-                Some(&Held::Slot(slot)) => slot,
-                _ => b.variable(held.clone()),
-            };
-            b.store(slot, value);
-            this.held.insert(place, Held::Slot(slot));
-        };
         let Some(code) = &inner.code else {
             let whole = if stream.operands.is_empty() { item } else { self.apply(b, stream, &[item])? };
             let held = b.function.type_of(whole).clone();
-            keep(self, b, (inner.stream.id, 0), whole, &held);
+            self.keep(b, (inner.stream.id, 0), whole, &held);
             return Some(());
         };
-        let closure = self.operand(b, stream, 0);
-        let (_, copies) = splice(b, code, &[closure, item])?;
-        for stream in inner.stream.all() {
-            for (index, (operand, held)) in stream.operands.iter().zip(stream.operand_types(b.program)).enumerate() {
-                match super::outline::constant(b.program, code, *operand) {
-                    Some(data) => _ = self.held.insert((stream.id, index), Held::Constant(data)),
-                    None => keep(self, b, (stream.id, index), *copies.get(operand)?, &held),
-                }
-            }
-        }
-        Some(())
+        let (closure, mut copy) = (self.operand(b, stream, 0), Copier::default());
+        splice(b, code, &[closure, item], &mut copy)?;
+        self.keep_operands(b, &inner.stream, code, |operand| copy.values.get(&operand).copied())
     }
 }
 

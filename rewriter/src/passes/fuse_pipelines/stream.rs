@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::machines::Machine;
 use crate::analysis::effects::Effects;
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage};
@@ -29,6 +30,7 @@ pub(super) enum Kind {
     Counted,
     /// The body of such a loop, which maps. It takes the other operands, and then the item.
     Body(Rc<Function>),
+    Machine(Rc<Machine>),
 }
 
 #[derive(Clone)]
@@ -73,6 +75,7 @@ impl Stream {
                 Vec::from_iter(CoreType::LIST.with_arguments(program, std::slice::from_ref(&self.item)))
             }
             Kind::Whole(Module::Array) => vec![Type::vector(&self.item)],
+            Kind::Machine(machine) => machine.constructor.instantiated().parameters,
             Kind::Characters => vec![Type::STRING],
             Kind::Counted => vec![Type::INT32, Type::INT32, INT64],
             Kind::Body(code) => code.arguments().iter().map(|&it| code.type_of(it).clone()).collect(),

@@ -4,13 +4,17 @@
 
 use rustc_hash::FxHashMap;
 
+use super::machines::Machine;
+use super::outline::constant;
+use super::splice::splice;
 use super::stream::{INT64, Kind, Stream, generic};
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage};
 use crate::fsharp::functions::{applier, curried};
 use crate::il::Op;
-use crate::ir::{Block, Builder, InstData, RegionKind, Slot, Value};
+use crate::ir::{Block, Builder, Edge, Function, InstData, RegionKind, Slot, Value};
 use crate::model::{MethodRef, Program, Storage, Type};
+use crate::transform::inline::Copier;
 
 /// Where an operand is, if not in the value that the stream names.
 #[derive(Clone)]
@@ -24,6 +28,8 @@ pub(super) enum Held {
 #[derive(Default)]
 pub(super) struct Writer {
     variables: FxHashMap<(usize, &'static str), Slot>,
+    /// By stream, and variable of its own code.
+    lasting: FxHashMap<(usize, Slot), Slot>,
     /// By stream and operand.
     pub held: FxHashMap<(usize, usize), Held>,
 }
@@ -82,6 +88,39 @@ impl Writer {
         }
     }
 
+    pub fn keep(&mut self, b: &mut Builder<'_>, place: (usize, usize), value: Value, held: &Type) {
+        let slot = match self.held.get(&place) {
+            Some(&Held::Slot(slot)) => slot,
+            _ => b.variable(held.clone()),
+        };
+        b.store(slot, value);
+        self.held.insert(place, Held::Slot(slot));
+    }
+
+    /// Puts the operands in variables, for a stream that is moved on where they are out of reach. They are values of
+    /// `code`, and `copy_of` gives them here.
+    pub fn keep_operands(
+        &mut self,
+        b: &mut Builder<'_>,
+        stream: &Stream,
+        code: &Function,
+        copy_of: impl Fn(Value) -> Option<Value>,
+    ) -> Option<()> {
+        for stream in stream.all() {
+            for (index, (&operand, held)) in stream.operands.iter().zip(stream.operand_types(b.program)).enumerate() {
+                match constant(b.program, code, operand) {
+                    Some(data) => _ = self.held.insert((stream.id, index), Held::Constant(data)),
+                    None => self.keep(b, (stream.id, index), copy_of(operand)?, &held),
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn lasting(&mut self, b: &mut Builder<'_>, stream: &Stream, machine: &Machine, slot: Slot) -> Slot {
+        *self.lasting.entry((stream.id, slot)).or_insert_with(|| b.variable(machine.step.slots[slot].held.clone()))
+    }
+
     /// Gives a stage's function its arguments.
     pub fn apply(&self, b: &mut Builder<'_>, stream: &Stream, given: &[Value]) -> Option<Value> {
         let Kind::Stage(stage, callee) = &stream.kind else { return None };
@@ -112,6 +151,16 @@ impl Writer {
             }
             Kind::Whole(Module::Array) | Kind::Characters => self.set_number(b, stream, "index", -1),
             Kind::Counted | Kind::Stage(Stage::Range, _) => self.open_range(b, stream),
+            Kind::Machine(machine) => {
+                for &slot in &machine.lasting {
+                    let first = match machine.captures.get(&slot) {
+                        Some(&index) => self.operand(b, stream, index),
+                        None => b.zero(&machine.step.slots[slot].held),
+                    };
+                    let own = self.lasting(b, stream, machine, slot);
+                    b.store(own, first);
+                }
+            }
             Kind::Body(_) => self.open(b, &stream.inputs[0])?,
             Kind::Stage(stage, _) => self.open_stage(b, stream, *stage)?,
         }
@@ -175,16 +224,34 @@ impl Writer {
                 let item = b.op(Op::Add, &[item, step]);
                 self.set_item(b, stream, item);
             }
+            Kind::Machine(machine) => {
+                let mut copy = Copier::default();
+                copy.slots.extend(machine.lasting.iter().map(|&slot| (slot, self.lasting(b, stream, machine, slot))));
+                let has_yielded = splice(b, &machine.step, &[], &mut copy)?;
+                b.jump_if(Op::Brfalse, &[has_yielded], done);
+            }
             Kind::Body(code) => {
                 let item = self.pull(b, &stream.inputs[0], done)?;
                 let given: Vec<Value> =
                     (0..stream.operands.len()).map(|it| self.operand(b, stream, it)).chain([item]).collect();
-                let (mapped, _) = super::loops::splice(b, code, &given)?;
+                let mapped = splice(b, code, &given, &mut Copier::default())?;
                 self.set_item(b, stream, mapped);
             }
             Kind::Stage(stage, _) => self.next_of_stage(b, stream, *stage, done)?,
         }
         Some(())
+    }
+
+    /// Moves on, and gives 1 if there is an item and else 0.
+    pub fn has_next(&mut self, b: &mut Builder<'_>, stream: &Stream) -> Option<Value> {
+        let (done, known) = (b.block(), b.block());
+        self.next(b, stream, done)?;
+        for (number, next) in [(1, done), (0, known)] {
+            let number = b.int(number);
+            b.jump(Edge::new(known, &[number]));
+            b.switch_to(next);
+        }
+        Some(b.parameter(known, Type::INT32))
     }
 
     pub fn pull(&mut self, b: &mut Builder<'_>, stream: &Stream, done: Block) -> Option<Value> {
@@ -202,6 +269,10 @@ impl Writer {
             Kind::Whole(Module::Array) => {
                 let place = [self.operand(b, stream, 0), self.number(b, stream, "index")];
                 b.on_type(Op::Ldelem, stream.item.clone(), &place)
+            }
+            Kind::Machine(machine) => {
+                let item = self.lasting(b, stream, machine, machine.item);
+                b.load(item)
             }
             Kind::Characters => {
                 let place = [self.operand(b, stream, 0), self.number(b, stream, "index")];
