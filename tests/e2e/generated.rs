@@ -118,3 +118,13 @@ fn formats_print_what_fsharp_core_prints() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn pipelines_agree_in_results_effects_and_exceptions() -> Result<()> {
+    for (sdk, first) in Sdk::under_test()?.into_iter().zip((0..).step_by(100)) {
+        let batch = Batch::release(generator::kind("pipelines")?, first..first + 100, sdk);
+        let fired = Weaver::new(ILWEAVE).check(&batch.compile()?)?;
+        assert!(fired.get(Pass::FusePipelines.name()).is_some_and(|&count| count > 50), "{fired:?}");
+    }
+    Ok(())
+}

@@ -11,6 +11,7 @@ mod damaged;
 mod diff;
 mod explain;
 mod fast_paths;
+mod fuse_pipelines;
 mod fuse_tail_loops;
 mod generated;
 mod guard_tail_calls;

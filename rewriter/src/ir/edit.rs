@@ -2,7 +2,7 @@
 
 use super::entity::{Block, Inst, Region, Slot, Table, Value};
 use super::function::{BlockNode, Def, Function, InstNode, Mentions, RegionKind, SlotData, ValueNode};
-use super::instruction::{Edge, Immediate, InstData};
+use super::instruction::{Edge, Home, Immediate, InstData};
 use crate::il::Op;
 use crate::model::{Generics, Type};
 
@@ -38,6 +38,13 @@ impl Function {
 
     pub fn add_slot(&mut self, held: Type) -> Slot {
         self.slots.push(SlotData { held, home: None, may_be_unset: true, mentions: None })
+    }
+
+    /// A slot that is kept where the argument came, so that a store to it lets go of that. Store the argument first.
+    pub fn variable_for_argument(&mut self, index: usize) -> Slot {
+        let slot = self.add_slot(self.type_of(self.arguments()[index]).clone());
+        self.slots[slot].home = Some(Home::Argument(index as u16));
+        slot
     }
 
     /// A block that is not placed yet.
@@ -216,7 +223,7 @@ impl Function {
 
     /// Gives another type to a slot that nothing uses, and to the local that it stands for.
     pub fn redeclare(&mut self, slot: Slot, held: Type) {
-        if let Some(super::instruction::Home::Local(index)) = self.slots[slot].home {
+        if let Some(Home::Local(index)) = self.slots[slot].home {
             self.source_locals[usize::from(index)] = held.clone();
             self.slots[slot].held = held;
         }

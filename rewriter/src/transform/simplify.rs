@@ -125,7 +125,7 @@ fn is_idle(function: &Function, data: &InstData) -> bool {
         function.type_of(data.args[0]).name().is_some() && function.type_of(data.args[0]).is_reference() == Some(false)
     };
     data.is_constant()
-        || data.op == Ldloca
+        || matches!(data.op, Ldloca | ConvI | ConvU)
         || matches!(
             data.op,
             Ldloc | Ceq | Cgt | CgtUn | Clt | CltUn | Add | Sub | Mul | And | Or | Xor | Neg | Not | Shl | Shr | ShrUn

@@ -2,6 +2,7 @@
 
 use super::links;
 use super::stream::{Kind, Stream};
+use super::writer::Writer;
 use crate::analysis::escape::Web;
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage, item_of};
@@ -10,14 +11,15 @@ use crate::ir::{Block, Builder, Function, Inst, Value};
 use crate::model::{MethodRef, Program, Type};
 use crate::transform::simplify::throw_null;
 
-/// Puts each stage's checks in the place of its call. Nothing may use the last one's result any more.
-pub(super) fn take_out(program: &Program, function: &mut Function, stream: &Stream) -> Option<()> {
+/// Puts each stage's checks in the place of its call, but for those that are `made_later`. Nothing may use the last
+/// stage's result any more.
+pub(super) fn take_out(program: &Program, function: &mut Function, stream: &Stream, made_later: &[Inst]) -> Option<()> {
     for stream in stream.all() {
         let Some(call) = stream.call else { continue };
-        if let Kind::Stage(stage, callee) = &stream.kind
-            && !stream.checks_late()
-        {
-            before(program, function, call, callee, Some(*stage), &stream.operands, &stream.inputs)?;
+        if !made_later.contains(&call) {
+            let mut b = Builder::before(program, function, call);
+            of_stage(&mut b, &Writer::default(), stream)?;
+            b.finish();
         }
         if let Some(result) = function.demote_tail_call(call) {
             let web = Web::of(program, function, [result]);
@@ -32,38 +34,48 @@ pub(super) fn take_out(program: &Program, function: &mut Function, stream: &Stre
     Some(())
 }
 
-pub(super) fn before(
-    program: &Program,
-    function: &mut Function,
-    call: Inst,
-    callee: &MethodRef,
-    stage: Option<Stage>,
-    operands: &[Value],
-    inputs: &[Stream],
-) -> Option<()> {
-    let wholes: Vec<Option<Value>> = inputs.iter().map(|it| it.is_whole().then(|| it.operands[0])).collect();
-    let is_list = Module::of(program, &callee.result_type()) == Module::List;
-    let count = operands.first().copied();
-    let is_counted = |&count: &Value| function.integer(function.source(count)).is_none_or(|number| number < 0);
-    let negative = count.filter(|_| stage.is_some_and(Stage::needs_count)).filter(is_counted);
-    if negative.is_none() && wholes.iter().all(Option::is_none) {
+pub(super) fn of_stage(b: &mut Builder<'_>, writer: &Writer, stream: &Stream) -> Option<()> {
+    let Kind::Stage(stage, callee) = &stream.kind else { return Some(()) };
+    if stream.checks_late() {
         return Some(());
     }
-    let mut b = Builder::before(program, function, call);
-    let (bad, good) = (b.block(), b.block());
-    jump_if_negative(&mut b, negative, bad);
+    let count = (callee.signature.parameters.first() == Some(&Type::INT32)).then(|| writer.operand(b, stream, 0));
+    let may_be_negative = |&count: &Value| b.function.integer(b.function.source(count)).is_none_or(|number| number < 0);
+    let negative = count.filter(|_| stage.needs_count()).filter(may_be_negative);
     // These do not look at a list of which they take nothing.
-    if let Some(count) = count.filter(|_| is_list && matches!(stage, Some(Stage::Take | Stage::Truncate))) {
+    let spares_list = count.filter(|_| stream.module == Module::List && matches!(stage, Stage::Take | Stage::Truncate));
+    check(b, writer, callee, [count, negative, spares_list], &stream.inputs)
+}
+
+pub(super) fn of_sink(b: &mut Builder<'_>, writer: &Writer, sink: &MethodRef, stream: &Stream) -> Option<()> {
+    check(b, writer, sink, [None; 3], std::slice::from_ref(stream))
+}
+
+fn check(
+    b: &mut Builder<'_>,
+    writer: &Writer,
+    callee: &MethodRef,
+    [count, negative, spares_list]: [Option<Value>; 3],
+    inputs: &[Stream],
+) -> Option<()> {
+    if negative.is_none() && !inputs.iter().any(Stream::is_whole) {
+        return Some(());
+    }
+    let (bad, good) = (b.block(), b.block());
+    jump_if_negative(b, negative, bad);
+    if let Some(count) = spares_list {
         let zero = b.int(0);
         b.jump_if(Op::Ble, &[count, zero], good);
     }
-    wholes.iter().flatten().for_each(|&whole| b.jump_if(Op::Brfalse, &[whole], bad));
+    for input in inputs.iter().filter(|input| input.is_whole()) {
+        let whole = writer.operand(b, input, 0);
+        b.jump_if(Op::Brfalse, &[whole], bad);
+    }
     b.jump(good);
     b.switch_to(bad);
-    let count = count.filter(|_| callee.signature.parameters[0] == Type::INT32);
-    fail(&mut b, callee, count, &wholes)?;
+    let wholes: Vec<Option<Value>> = inputs.iter().map(|it| it.is_whole().then(|| writer.operand(b, it, 0))).collect();
+    fail(b, callee, count, &wholes)?;
     b.switch_to(good);
-    b.finish();
     Some(())
 }
 
@@ -88,7 +100,10 @@ pub(super) fn fail(
     for (input, collection) in inputs.iter().zip(collections) {
         args.push(input.or_else(|| empty(b, collection))?);
     }
+    // It stands for no call of the original, which may have been a tail call.
+    let origin = b.origin.take();
     b.run(callee, &args);
+    b.origin = origin;
     throw_null(b);
     Some(())
 }

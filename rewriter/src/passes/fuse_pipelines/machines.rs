@@ -144,7 +144,7 @@ fn fuse_loop(context: &Context<'_>, step: &mut Function, open: Inst, nesting: us
         b.replace(call, result);
     }
     accesses.into_iter().chain([open]).for_each(|inst| trial.remove(inst));
-    checks::take_out(program, &mut trial, &stream)?;
+    checks::take_out(program, &mut trial, &stream, &[])?;
     *step = trial;
     Some((field, stream.effects))
 }

@@ -10,6 +10,7 @@
 
 mod checks;
 mod consumers;
+mod ending;
 mod filling;
 mod in_place;
 mod links;
@@ -33,19 +34,20 @@ use crate::analysis::world::World;
 use crate::error::Result;
 use crate::fsharp::collections::{Module, Role, Sink, Stage, is_of_collections};
 use crate::il::{Op, Origin};
-use crate::ir::{Builder, Function, Inst, InstData, Value};
-use crate::model::{MethodRef, ModuleId, Program, Ref, Type};
+use crate::ir::{Builder, Function, Inst};
+use crate::model::{MethodRef, ModuleId, Program, Type};
 use crate::rules::Book;
 use crate::transform::dissolve::MAX_SIZE;
 use crate::transform::new_methods::NewMethods;
 use crate::transform::simplify::{simplify, throw_if_null};
 use crate::{Pass, Reason};
 use consumers::Consumer;
+use ending::Ending;
 use in_place::Stretch;
 use loops::Loops;
 use reader::{After, Context, Reader};
 use sinks::End;
-use stream::{Kind, Stream};
+use stream::Stream;
 
 /// How often a method is started on, each time with fewer of its loops taken for stages.
 const MAX_STARTS: usize = 4;
@@ -182,15 +184,14 @@ impl Fuser<'_> {
                 })?;
                 let is_known = sink.function().is_some() && world.closure(function, operands[0]).is_some();
                 (!stream.is_whole() || is_known).then_some(())?;
-                let check = |function: &mut Function| {
-                    checks::before(program, function, inst, callee, None, &[], std::slice::from_ref(&stream))
-                };
-                self.end(function, inst, &stream, (&End::Sink(sink, callee.clone()), &operands), check)
+                let ending = Ending::new(world, function, inst, stream, End::Sink(sink, callee.clone()), operands);
+                ending.replace(program, function, &mut self.new_methods, self.changes_frame)
             }
             Way::Gather => {
                 let stream = self.read(function, |reader| reader.stage(inst, After::default(), true).ok())?;
                 pays_to_gather(world, function, &stream).then_some(())?;
-                self.end(function, inst, &stream, (&End::Gather(module), &[]), |_| Some(()))
+                let ending = Ending::new(world, function, inst, stream, End::Gather(module), Vec::new());
+                ending.replace(program, function, &mut self.new_methods, self.changes_frame)
             }
             Way::Loop | Way::Enumerator => {
                 let consumer = match (self.changes_frame.then_some(way)?, module) {
@@ -211,7 +212,7 @@ impl Fuser<'_> {
                 }
                 let (stream, anchor) = (&stream, anchor_after_checks(program, function, inst));
                 in_place::fuse(program, function, anchor, (&consumer, &stretch), stream)?;
-                checks::take_out(program, function, stream)?;
+                checks::take_out(program, function, stream, &[])?;
                 function.remove(anchor);
                 if !function.is_removed(inst) {
                     function.remove(inst);
@@ -219,55 +220,6 @@ impl Fuser<'_> {
                 Some(())
             }
         }
-    }
-
-    /// Puts a loop in the place of the call that ends a pipeline.
-    fn end(
-        &mut self,
-        function: &mut Function,
-        call: Inst,
-        stream: &Stream,
-        (end, operands): (&End, &[Value]),
-        check: impl FnOnce(&mut Function) -> Option<()>,
-    ) -> Option<()> {
-        let (program, result) = (self.context.world.program, function[call].callee()?.result_type());
-        let all = stream.all().into_iter().flat_map(|it| &it.operands).chain(operands);
-        let closures: Vec<Inst> = all.filter_map(|&it| outline::closure_maker(program, function, it)).collect();
-        // The body of a loop is the caller's own code, and stays there.
-        let has_code = stream
-            .all()
-            .iter()
-            .any(|it| matches!(&it.kind, Kind::Body(code) if code.all_insts().any(|it| code[it].op.is_call())));
-        let outlined =
-            (!has_code).then(|| outline::write(program, function, stream, (end, operands), &result)).flatten();
-        check(function)?;
-        // The last stage's checks come before the loop, so that goes in the place of a copy of its call.
-        let (data, is_tail) = (function[call].clone(), function[call].is_tail_call());
-        let stream = &match stream.call.filter(|&it| it == call) {
-            Some(_) => {
-                let mut copy = data.clone();
-                copy.prefixes.tail = false;
-                Stream { call: Some(Builder::before(program, function, call).emit(copy)), ..stream.clone() }
-            }
-            None => stream.clone(),
-        };
-        match outlined {
-            Some(outline::Outlined { function: code, arguments }) => {
-                let name = self.new_methods.name("pipeline");
-                let method = self.new_methods.add(name, code, None);
-                let mut new = InstData::new(Op::Call, &arguments).naming(Ref::Method(method.into()));
-                new.prefixes.tail = is_tail;
-                function.edit(call, |data| *data = new.at(data.origin));
-            }
-            None => {
-                let mut b = Builder::before(program, function, self.changes_frame.then_some(call)?);
-                let value = sinks::write(&mut writer::Writer::default(), &mut b, stream, end, operands)?;
-                b.replace(call, Some(value));
-            }
-        }
-        checks::take_out(program, function, stream)?;
-        outline::drop_unused(program, function, &closures);
-        Some(())
     }
 }
 

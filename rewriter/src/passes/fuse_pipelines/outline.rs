@@ -1,9 +1,11 @@
 //! Writes a pipeline that ends in a call as a method of its own, so that the caller's frame stays as it was.
 
-use super::sinks::{self, End};
-use super::stream::Stream;
+use super::ending::Ending;
+use super::sinks::End;
+use super::stream::Kind;
 use super::writer::{Held, Writer};
 use crate::analysis::objects::Shape;
+use crate::fsharp::collections::Module;
 use crate::il::Op;
 use crate::ir::{Builder, Function, Inst, InstData, Value, can_be_declared};
 use crate::model::{Program, Type};
@@ -36,20 +38,13 @@ pub(super) struct Outlined {
     pub arguments: Vec<Value>,
 }
 
-pub(super) fn write(
-    program: &Program,
-    caller: &Function,
-    stream: &Stream,
-    (end, operands): (&End, &[Value]),
-    result: &Type,
-) -> Option<Outlined> {
+pub(super) fn write(program: &Program, caller: &Function, ending: &Ending, result: &Type) -> Option<Outlined> {
+    let Ending { stream, end, operands, .. } = ending;
     let (mut arguments, mut types) = (Vec::new(), Vec::new());
     let mut pass = |value: Value, held: &Type| {
-        arguments.iter().position(|&it| it == value).unwrap_or_else(|| {
-            arguments.push(value);
-            types.push(held.clone());
-            arguments.len() - 1
-        })
+        arguments.push(value);
+        types.push(held.clone());
+        arguments.len() - 1
     };
     let mut plan = |value: Value, declared: Option<Type>| {
         let closure = closure_maker(program, caller, value).filter(|&it| is_only_used_here(caller, it));
@@ -93,12 +88,25 @@ pub(super) fn write(
                 b.value(InstData { args: given.iter().map(|&it| parameters[it]).collect(), ..data.at(None) })
             }
         };
-        match place {
-            Some(place) => _ = writer.held.insert(place, Held::Value(value)),
-            None => own.push(value),
+        // An unoptimised frame would hold the start of a lazy source for the whole walk.
+        let is_walked = |id| {
+            !stream.needs_rerun()
+                && stream
+                    .all()
+                    .iter()
+                    .any(|it| it.id == id && matches!(it.kind, Kind::Whole(Module::Seq | Module::List)))
+        };
+        match (place, parameters.iter().position(|&it| it == value)) {
+            (Some(place), Some(index)) if is_walked(place.0) => {
+                let slot = b.function.variable_for_argument(index);
+                b.store(slot, value);
+                writer.held.insert(place, Held::Once(slot));
+            }
+            (Some(place), _) => _ = writer.held.insert(place, Held::Value(value)),
+            (None, _) => own.push(value),
         }
     }
-    let value = sinks::write(&mut writer, &mut b, stream, end, &own)?;
+    let value = ending.write(&mut writer, &mut b, &own)?;
     b.ret((*result != Type::VOID).then_some(value));
     simplify(program, &mut function);
     Some(Outlined { function, arguments })
@@ -106,17 +114,4 @@ pub(super) fn write(
 
 fn is_only_used_here(function: &Function, maker: Inst) -> bool {
     function.result(maker).is_some_and(|closure| function.real_uses(closure).len() == 1)
-}
-
-/// Removes the closures among these values that nothing uses any more.
-pub(super) fn drop_unused(program: &Program, function: &mut Function, makers: &[Inst]) {
-    for &maker in makers {
-        let closure = function.result(maker).filter(|_| !function.is_removed(maker));
-        if let Some(closure) =
-            closure.filter(|&it| function.real_uses(it).is_empty() && Shape::of(program, &function[maker]).is_some())
-        {
-            function.remove_copies(closure);
-            function.remove(maker);
-        }
-    }
 }

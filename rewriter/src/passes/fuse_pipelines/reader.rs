@@ -266,7 +266,7 @@ impl<'a> Reader<'a> {
         if stream.is_whole() || stream.is_noisy() || stream.needs_rerun() {
             return None;
         }
-        checks::take_out(world.program, &mut code, &stream)?;
+        checks::take_out(world.program, &mut code, &stream, &[])?;
         let effects = effects::of_function(world, &code, DEPTH) | stream.effects;
         loops.left_in(&code).is_empty().then(|| (Inner { code: Some(Rc::new(code)), stream }, effects))
     }

@@ -21,6 +21,8 @@ use crate::transform::inline::Copier;
 pub(super) enum Held {
     Value(Value),
     Slot(Slot),
+    /// It is cleared when the stream has been opened.
+    Once(Slot),
     /// It is made again for each use.
     Constant(InstData),
 }
@@ -83,7 +85,7 @@ impl Writer {
         match self.held.get(&(stream.id, index)) {
             None => stream.operands[index],
             Some(&Held::Value(value)) => value,
-            Some(&Held::Slot(slot)) => b.load(slot),
+            Some(&(Held::Slot(slot) | Held::Once(slot))) => b.load(slot),
             Some(Held::Constant(data)) => b.value(data.clone()),
         }
     }
@@ -163,6 +165,10 @@ impl Writer {
             }
             Kind::Body(_) => self.open(b, &stream.inputs[0])?,
             Kind::Stage(stage, _) => self.open_stage(b, stream, *stage)?,
+        }
+        if let Some(&Held::Once(slot)) = self.held.get(&(stream.id, 0)) {
+            let null = b.null();
+            b.store(slot, null);
         }
         Some(())
     }

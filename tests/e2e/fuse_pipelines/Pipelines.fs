@@ -1,0 +1,59 @@
+/// Pipelines as everyday programs have them, and near misses. The generator covers the functions one by one.
+module Pipelines
+
+open System
+open Checks
+
+type Order = { Name: string; Total: int; IsPaid: bool }
+
+let numbers = [| 3; 1; 4; 1; 5; 9; 2; 6 |]
+let numberList = List.ofArray numbers
+let orders = [ for n in numbers -> { Name = string n; Total = n * 10; IsPaid = n % 2 = 1 } ]
+
+thrifty "seq" (fun n -> numbers |> Seq.filter (fun x -> x > n) |> Seq.map (fun x -> x * n) |> Seq.sum)
+thrifty "list" (fun n -> numberList |> List.filter (fun x -> x > n) |> List.map (fun x -> x * n) |> List.sum)
+thrifty "array" (fun n -> numbers |> Array.filter (fun x -> x > n) |> Array.map (fun x -> x * n) |> Array.sum)
+thrifty "records" (fun n -> orders |> List.filter (fun it -> it.IsPaid) |> List.sumBy (fun it -> it.Total + n))
+thrifty "list range" (fun n -> [ 1..n ] |> List.map (fun x -> x * x) |> List.fold (+) 0)
+thrifty "array range" (fun n -> [| 1..n |] |> Array.filter (fun x -> x <> 2) |> Array.length)
+thrifty "nested" (fun n -> seq { 1..n } |> Seq.collect (fun x -> seq { x..n }) |> Seq.length)
+thrifty "search" (fun n -> Seq.initInfinite (fun x -> x * x) |> Seq.find (fun x -> x > n))
+thrifty "written" (fun n -> seq { for x in numbers do if x > n then yield x } |> Seq.sum)
+thrifty "pairs" (fun n -> numbers |> Seq.pairwise |> Seq.indexed |> Seq.sumBy (fun (i, (a, b)) -> i * a + b + n))
+thrifty "letters" (fun n -> "pipeline" |> Seq.filter (fun letter -> int letter > 105 + n) |> Seq.length)
+
+let generic (keep: 'T -> bool) (change: 'T -> 'U) (items: seq<'T>) = items |> Seq.filter keep |> Seq.map change |> Seq.toList
+let alone (prefix: string) (names: string list) = List.map (fun name -> prefix + name) names
+let sorted (items: int list) = items |> List.map (fun x -> -x) |> List.sortBy abs |> List.map (fun x -> x + 1)
+let loud (items: int list) = items |> List.filter (fun x -> Console.Write 'f'; x > 1) |> List.iter (fun x -> Console.Write x)
+
+let twice (items: int list) =
+    let doubled = items |> Seq.map (fun x -> Console.Write 'm'; 2 * x)
+    Seq.length doubled + Seq.fold (fun sum x -> sum + x) 0 doubled
+
+show "generic" (fun () -> generic (fun x -> x > 2) float numbers, generic (isNull >> not) String.length [ "ab"; null ])
+show "alone" (fun () -> alone "#" [ "a"; "b" ], sorted numberList)
+show "effects" (fun () -> loud numberList, twice [ 1; 2 ])
+
+show "the first exception stays the first" (fun () ->
+    opaque [ 2; 1; 0 ] |> List.map (fun x -> 2 / x) |> List.map (fun x -> numbers.[x * 100]) |> List.length)
+
+show "an overflow does not hide an earlier stage's exception" (fun () ->
+    opaque [| 1; 1; 0 |] |> Array.map (fun x -> Int32.MaxValue / x) |> Array.sum)
+
+show "a sink that stops early does not hide one" (fun () ->
+    opaque [ 1; 0 ] |> List.map (fun x -> 2 / x) |> List.exists (fun x -> x > 0))
+
+show "a loop that writes to the source sees the items of before" (fun () ->
+    let items = opaque [| 1; 2; 3 |]
+    for x in Array.filter (fun x -> x > 0) items do
+        items.[2] <- items.[2] + x
+    items)
+
+type Tree = Node of int * Tree list
+
+let rec mirror (Node(label, children)) = Node(-label, children |> List.map (fun child -> mirror child))
+let rec labels (Node(label, children)) = label :: (children |> List.collect (fun child -> labels child |> List.map abs))
+
+show "a recursion through List.map and collect" (fun () ->
+    onSmallStack (fun () -> [ 1..300 ] |> List.fold (fun tree n -> Node(n, [ tree ])) (Node(0, [])) |> mirror |> labels |> List.sum))
