@@ -39,10 +39,7 @@ fn rings_compute_the_same_on_a_small_stack_and_heap() -> Result<()> {
     for sdk in Sdk::under_test()? {
         let woven = weave(&rings(sdk)?, &[])?;
         for name in ["Stored", "NoResult", "StructResult", "Generic", "Branches", "Walk", "Known"] {
-            let found = reasons(&woven, &format!("Rings.{name}."));
-            // With an older compiler's code for that one, the rules may find the guarded frame too large.
-            let is_too_large = name == "StructResult" && sdk.major < 10 && found.contains(&Reason::MayRecur);
-            assert!(found.contains(&Reason::AvoidsHelper) || is_too_large, "{name} with {sdk}");
+            assert!(reasons(&woven, &format!("Rings.{name}.")).contains(&Reason::AvoidsHelper), "{name} with {sdk}");
         }
         assert_eq!(output(&woven.after)?, output(&woven.before)?, "{sdk}");
         woven.verify()?;

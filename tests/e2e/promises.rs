@@ -84,7 +84,7 @@ fn jumps_stay_jumps_on_a_runtime_with_no_helper() -> Result<()> {
 
 #[test]
 fn a_copy_for_a_method_that_the_jit_refused_already_is_a_note() -> Result<()> {
-    let woven = weave(&project(Sdk::get(10)?, "Refused").build()?, &[])?;
+    let woven = weave(&project(Sdk::get(10)?, "Refused").build()?, &["--skip", "fuse-pipelines"])?;
     assert_eq!(woven.changed(Pass::Specialize), 1);
     let printed = woven.verify_run(&[])?;
     assert!(printed.contains("as in BEFORE, specialized@"), "{printed}");

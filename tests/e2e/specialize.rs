@@ -8,6 +8,9 @@ use crate::harness::{Woven, rewrite, weave};
 
 const SOURCE: &str = "tests/e2e/closures/Specializing.fs";
 
+/// That pass would take the calls of `Array.fold` and `Seq.map` first.
+const UNFUSED: [&str; 2] = ["--skip", "fuse-pipelines"];
+
 fn program() -> Result<Program> {
     Project::fsharp(Sdk::newest()?, "Specializing").file(SOURCE).realsig(true).build()
 }
@@ -21,7 +24,7 @@ fn decision<'a>(woven: &'a Woven, function: &str) -> &'a Decision {
 
 #[test]
 fn functions_that_only_call_a_closure_are_copied_for_it() -> Result<()> {
-    for options in [&[][..], &["--passes", "specialize"]] {
+    for options in [&UNFUSED, &["--passes", "specialize"]] {
         let woven = weave(&program()?, options)?;
         for function in [
             "copiedArrayFold",
@@ -47,7 +50,7 @@ fn functions_that_only_call_a_closure_are_copied_for_it() -> Result<()> {
 
 #[test]
 fn each_near_miss_is_kept_for_its_own_reason() -> Result<()> {
-    let woven = weave(&program()?, &[])?;
+    let woven = weave(&program()?, &UNFUSED)?;
     for (function, reason) in [
         ("keptLazy", Reason::Escapes),
         ("keptSwapping", Reason::Escapes),
@@ -71,10 +74,10 @@ fn a_library_copies_another_assemblys_code_only_if_it_trusts_it() -> Result<()> 
     let source =
         "module Sums\nlet weighted seed (items: int[]) = 1 + Array.fold (fun sum item -> sum + item * seed) 0 items\n";
     let library = Project::fsharp(Sdk::newest()?, "Sums").library().source("Sums.fs", source).build()?;
-    let wary = weave(&library, &[])?;
+    let wary = weave(&library, &UNFUSED)?;
     let kept = decision(&wary, "weighted");
     assert_eq!((kept.reason, kept.dependency.as_deref()), (Reason::DependencyNotTrusted, Some("FSharp.Core")));
-    let trusting = weave(&library, &["--trust", "FSharp.Core"])?;
+    let trusting = weave(&library, &[UNFUSED, ["--trust", "FSharp.Core"]].concat())?;
     assert_eq!(decision(&trusting, "weighted").reason, Reason::OnlyCalledByCallee);
     trusting.verify()?;
     Ok(())

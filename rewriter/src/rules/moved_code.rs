@@ -88,7 +88,7 @@ fn may_ask_for_assembly(draft: &Draft<'_>, member: &Member<'_>, inputs: &Inputs<
 }
 
 /// The assemblies that the code names, and that a program might be shipped without.
-fn dependencies<'a>(program: &'a Program, routine: &Routine<'_>) -> BTreeSet<String> {
+fn dependencies(program: &Program, routine: &Routine<'_>) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     let mut note = |part: &Type| {
         let optional = part.name().filter(|name| !library::is_runtime_type(program, name));

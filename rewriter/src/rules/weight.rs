@@ -28,8 +28,10 @@ impl Weight {
     /// Without the callees.
     pub fn of(program: &Program, routine: &Routine<'_>) -> Self {
         let sites = || routine.sites.iter().filter(|site| !site.is_cold);
-        // A struct is made right where it is stored, or in the caller's place for the result.
-        let needs_room = |site: &&Site| !matches!(routine.code.op(site.at + 1), Some(Op::Stloc | Op::Ret));
+        // A struct is made right where it is stored, or in the caller's place for the result, which the
+        // runtime's helper cannot do.
+        let needs_room =
+            |site: &&Site| site.is_prefixed || !matches!(routine.code.op(site.at + 1), Some(Op::Stloc | Op::Ret));
         let values = routine.code.locals.iter().cloned().chain(sites().filter(needs_room).filter_map(Site::result));
         let structs = values.map(|value| size_of(program, &value)).filter(|&size| size > WORD);
         let outgoing = sites().filter(|site| !site.is_prefixed).filter_map(|site| site.callee.as_ref());

@@ -98,15 +98,15 @@ let inline relations (values: 'T list) =
               String [| digit (below a b); digit (atMost a b); digit (above a b); digit (noLess a b); digit (same a b) |] ]
     |> String.concat " "
 
-show "generic code, inlined for a number, compares as before" (fun () ->
-    [ relations [ Int32.MinValue; -1; 0; Int32.MaxValue ]
-      relations [ Int64.MinValue; 0L; Int64.MaxValue ]
-      relations [ 0u; 1u; UInt32.MaxValue ]
-      relations [ 0UL; 1UL; UInt64.MaxValue ]
-      relations [ nan; -infinity; -0.0; 0.0; 1.0 ]
-      relations [ nanf; -0.0f; 0.0f; infinityf ]
-      relations [ 'a'; '\uffff' ]
-      relations [ 0uy; 255uy ] ])
+// Generic code that is inlined for a number compares as before.
+show "int" (fun () -> relations [ Int32.MinValue; -1; 0; Int32.MaxValue ])
+show "int64" (fun () -> relations [ Int64.MinValue; 0L; Int64.MaxValue ])
+show "uint32" (fun () -> relations [ 0u; 1u; UInt32.MaxValue ])
+show "uint64" (fun () -> relations [ 0UL; 1UL; UInt64.MaxValue ])
+show "float" (fun () -> relations [ nan; -infinity; -0.0; 0.0; 1.0 ])
+show "float32" (fun () -> relations [ nanf; -0.0f; 0.0f; infinityf ])
+show "char" (fun () -> relations [ 'a'; '\uffff' ])
+show "byte" (fun () -> relations [ 0uy; 255uy ])
 
 thrifty "cell" (fun n ->
     let cell = ref n

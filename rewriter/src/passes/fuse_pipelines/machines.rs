@@ -131,7 +131,7 @@ fn fuse_loop(context: &Context<'_>, step: &mut Function, open: Inst, nesting: us
         throw_if_null(program, &mut trial, open, stream.operands[0]);
     }
     let mut b = Builder::before(program, &mut trial, open);
-    writer.keep_operands(&mut b, &stream, step, |value| Some(value))?;
+    writer.keep_operands(&mut b, &stream, step, Some)?;
     writer.open(&mut b, &stream)?;
     b.finish();
     for (call, name) in calls {

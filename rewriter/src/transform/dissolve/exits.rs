@@ -32,6 +32,12 @@ impl Dissolver<'_> {
             let is_known_closure = || operand == 0 && world.closure(function, data.args[0]).is_some();
             let is_adapted =
                 || data.callee().is_some_and(|it| function_call(world.program, it).is_some()) && is_known_closure();
+            // A function of a tuple and more takes its arguments in steps, and the first step can then be read.
+            let is_regrouped = || {
+                let takes_fewer = |(_, arity): (_, usize)| arity < data.args.len() - 1;
+                data.callee().is_some_and(|it| function_call(world.program, it).is_some())
+                    && world.closure(function, data.args[0]).is_some_and(takes_fewer)
+            };
             let is_twice_there = web.uses.range((inst, 0)..=(inst, usize::MAX)).count() > 1;
             let can_open = match usage {
                 Usage::Returned if terms.packing.is_some() => {
@@ -47,6 +53,7 @@ impl Dissolver<'_> {
                 }
                 Usage::Handed => {
                     is_adapted()
+                        || is_regrouped()
                         || self.twins.is_called_by(function, inst)
                         || !world.keeps(function, inst, operand, DEPTH)
                 }
