@@ -44,6 +44,13 @@ show "an overflow does not hide an earlier stage's exception" (fun () ->
 show "a sink that stops early does not hide one" (fun () ->
     opaque [ 1; 0 ] |> List.map (fun x -> 2 / x) |> List.exists (fun x -> x > 0))
 
+let rec firstSmall (items: int list) (limit: int) =
+    match List.map (fun x -> 12 / x) items with
+    | first :: _ when first > limit -> firstSmall items (limit + 1)
+    | _ -> limit
+
+show "nor does a loop that starts over" (fun () -> firstSmall [ 4; 0 ] 1)
+
 show "a loop that writes to the source sees the items of before" (fun () ->
     let items = opaque [| 1; 2; 3 |]
     for x in Array.filter (fun x -> x > 0) items do

@@ -8,7 +8,7 @@ use super::links::{closed_web, real_uses};
 use crate::analysis::escape::{Node, Usage, Web};
 use crate::fsharp::CoreType;
 use crate::il::Op;
-use crate::ir::{Block, Def, Function, Inst, RegionKind, Value};
+use crate::ir::{Block, Def, Function, Inst, Region, RegionKind, Value};
 use crate::model::Program;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +59,8 @@ fn follow<S: Clone + PartialEq>(
 /// What may be so of a cursor, as bits.
 const MAY_MOVE: u8 = 1;
 const MAY_READ: u8 = 2;
+const UNSTARTED: u8 = 4;
+const CLOSED: u8 = 8;
 
 /// Which target a branch takes if the value is true.
 fn way_if_true(function: &Function, value: Value) -> Option<(Inst, usize)> {
@@ -146,7 +148,6 @@ impl Consumer {
             (test, Step::Next(usize::from(function[test].op == Op::Bge))),
         ]);
         steps.extend(reads.iter().map(|&read| (read, Step::Read)));
-        const UNSTARTED: u8 = 4;
         let visit = |inst: Inst, state: &mut u8| {
             let (needed, next) = match () {
                 _ if inst == zeroing => (UNSTARTED, MAY_MOVE),
@@ -249,13 +250,11 @@ impl Consumer {
     }
 }
 
-const CLOSED: u8 = 8;
-
 fn is_beside(function: &Function, one: Inst, other: Inst) -> bool {
     function.region_of(function.block_of(one)) == function.region_of(function.block_of(other))
 }
 
-fn has_only_finally(function: &Function, body: crate::ir::Region) -> bool {
+fn has_only_finally(function: &Function, body: Region) -> bool {
     let enters = |inst: &Inst| {
         function[*inst].op == Op::Try && function.region_of(function[*inst].targets[0].block) == Some(body)
     };

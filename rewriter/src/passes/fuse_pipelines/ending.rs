@@ -13,7 +13,7 @@ use crate::model::{Program, Ref};
 use crate::transform::new_methods::NewMethods;
 
 pub(super) struct Ending {
-    call: Inst,
+    pub call: Inst,
     pub stream: Stream,
     pub end: End,
     /// A sink's other arguments.

@@ -1,12 +1,18 @@
 //! Recognises a counted loop that does nothing but fill a new array or list, with one item for each lap.
 
+use std::collections::BTreeSet;
+
 use super::links;
-use crate::analysis::escape::{Node, only_source, sources};
+use crate::analysis::escape::{Node, Web, only_source, sources};
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, item_of};
 use crate::il::Op;
-use crate::ir::{Block, Builder, Function, Graph, Inst, Slot, Value};
+use crate::ir::{Block, Builder, Function, Graph, Inst, Position, Slot, Value, remove_unreachable};
 use crate::model::{Program, Type};
+
+/// In instructions after the store, and in blocks before it.
+const MAX_LATCH: usize = 12;
+const MAX_BODY: usize = 40;
 
 pub(super) struct Filling {
     module: Module,
@@ -44,7 +50,7 @@ pub(super) fn increase(function: &Function, store: Inst) -> Option<(Slot, i64)> 
     Some((slot, number(function, sum.args[1])?))
 }
 
-/// Whether the slot is set twice: by `increasing`, and to zero.
+/// The store that starts the variable, if only `increasing` sets it besides.
 pub(super) fn other_store(function: &Function, slot: Slot, increasing: Inst) -> Option<Inst> {
     let others: Vec<Inst> =
         function.accesses(slot).into_iter().filter(|&it| it != increasing && function[it].op != Op::Ldloc).collect();
@@ -144,11 +150,11 @@ impl Filling {
     pub fn replace_result(&self, function: &mut Function, made: Value) {
         let Some(old) = function.demote_tail_call(self.maker) else { return };
         function.redirect(self.entry, self.exit);
-        crate::ir::remove_unreachable(function);
+        remove_unreachable(function);
         if self.module == Module::Array {
             // The array's variable was set before the loop.
             for used in function.uses(old) {
-                function.move_to(used.inst, crate::ir::Position::Before(self.entry));
+                function.move_to(used.inst, Position::Before(self.entry));
             }
             skip_empty_case(function, self.maker, self.count);
         }
@@ -162,9 +168,6 @@ impl Filling {
         address.into_iter().for_each(|inst| function.remove(inst));
     }
 }
-
-const MAX_LATCH: usize = 12;
-const MAX_BODY: usize = 40;
 
 fn is_arithmetic(op: Op) -> bool {
     matches!(op, Op::Ldloc | Op::Stloc | Op::LdcI4 | Op::LdcI8 | Op::ConvI4 | Op::ConvI8 | Op::Add | Op::Ldlen)
@@ -184,10 +187,7 @@ fn body_between(function: &Function, first: Block, latch: Block) -> Option<Vec<B
         let last = &function[function.terminator(block)?];
         (!last.targets.is_empty() || last.op == Op::Throw).then_some(())?;
         body.extend(
-            function
-                .successors(block)
-                .filter(|it| *it != latch && !body.contains(it))
-                .collect::<std::collections::BTreeSet<_>>(),
+            function.successors(block).filter(|it| *it != latch && !body.contains(it)).collect::<BTreeSet<_>>(),
         );
     }
     None
@@ -227,7 +227,7 @@ fn array_count(
     let length = measured(function, limit).filter(|it| only_source(function, it.1) == Some(array)).map(|it| it.0);
     let index = function.source(only_cast(function, function[store].args[1]));
     let is_counter = sources(function, vec![Node::Value(index)]) == sources(function, vec![Node::Slot(counter)]);
-    let web = crate::analysis::escape::Web::of(program, function, [array]);
+    let web = Web::of(program, function, [array]);
     let is_idle = |(inst, operand): (Inst, usize)| {
         (inst == store && operand == 0)
             || Some(inst) == length

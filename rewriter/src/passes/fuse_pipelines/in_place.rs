@@ -31,9 +31,11 @@ impl Stretch {
         }
         let (mut after, mut exits) = (After::default(), BTreeSet::new());
         let mut doomed = Vec::new();
+        // Going back to the start makes another collection.
+        let leaves = |block: Block| block == first || !blocks.contains(&block);
         for last in blocks.iter().filter_map(|&block| function.terminator(block)) {
             after.stops |= function[last].targets.is_empty() && function[last].op != Op::Throw;
-            for (index, edge) in function[last].targets.iter().enumerate().filter(|it| !blocks.contains(&it.1.block)) {
+            for (index, edge) in function[last].targets.iter().enumerate().filter(|it| leaves(it.1.block)) {
                 let throws = function.terminator(edge.block).is_some_and(|it| function[it].op == Op::Throw);
                 match consumer.steps.get(&last) {
                     Some(&Step::Next(way)) if way != index => _ = exits.insert(edge.block),

@@ -9,8 +9,9 @@ use std::rc::Rc;
 use super::filling::Filling;
 use super::links;
 use super::stream::{INT64, Kind};
+use crate::fsharp::collections::item_of;
 use crate::il::{Op, Origin};
-use crate::ir::{Builder, Function, Inst, Value};
+use crate::ir::{Builder, Function, Inst, Slot, Value};
 use crate::model::{MethodRef, Program, Signature, Type, Types};
 use crate::transform::inline::Copier;
 use crate::transform::simplify::simplify;
@@ -99,7 +100,7 @@ fn index_of(callee: &MethodRef) -> Option<usize> {
 /// What a loop's body takes from outside.
 enum Captured {
     Value(Value),
-    Slot(crate::ir::Slot),
+    Slot(Slot),
 }
 
 impl Captured {
@@ -186,7 +187,7 @@ fn take_mapped_array(
     let position = body.arguments().iter().position(|it| body[read].args.first() == Some(it)).filter(|_| is_read)?;
     let (array, held) = (body.arguments()[position], body.type_of(body.arguments()[position]).clone());
     let is_same = function.source(*captures.get(position)?) == function.source(function[length].args[0]);
-    let item = crate::fsharp::collections::item_of(&held).filter(|_| matches!(held, Type::Vector(_)))?;
+    let item = item_of(&held).filter(|_| matches!(held, Type::Vector(_)))?;
     // Nothing of the body may run before the read.
     (is_same && body.uses(array).len() == 1 && body.first_inst(body.entry()) == Some(read)).then_some(())?;
     let result = body.result(read)?;

@@ -47,7 +47,7 @@ pub(super) fn write(program: &Program, caller: &Function, ending: &Ending, resul
         arguments.len() - 1
     };
     let mut plan = |value: Value, declared: Option<Type>| {
-        let closure = closure_maker(program, caller, value).filter(|&it| is_only_used_here(caller, it));
+        let closure = closure_maker(program, caller, value).filter(|&it| is_only_for(caller, it, ending.call));
         match (constant(program, caller, value), closure) {
             (Some(data), _) => Passing::Constant(data),
             (None, Some(maker)) => {
@@ -112,6 +112,8 @@ pub(super) fn write(program: &Program, caller: &Function, ending: &Ending, resul
     Some(Outlined { function, arguments })
 }
 
-fn is_only_used_here(function: &Function, maker: Inst) -> bool {
-    function.result(maker).is_some_and(|closure| function.real_uses(closure).len() == 1)
+/// Whether the closure is made for this one run of the pipeline.
+fn is_only_for(function: &Function, maker: Inst, call: Inst) -> bool {
+    function.block_of(maker) == function.block_of(call)
+        && function.result(maker).is_some_and(|closure| function.real_uses(closure).len() == 1)
 }

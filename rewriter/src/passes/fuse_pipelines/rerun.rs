@@ -2,13 +2,13 @@
 //!
 //! They have no effects, so a handler runs them again one after another. If none throws, the exception was the right one.
 
+use super::outline::closure_maker;
 use super::sinks::{self, End};
 use super::stream::{Kind, Stream};
 use super::writer::{Held, Writer};
 use crate::fsharp::collections::Module;
 use crate::il::Op;
 use crate::ir::{Builder, InstData, Value};
-use crate::model::MethodRef;
 
 /// Keeps the variables of a rerun apart from those of the loop.
 const OTHER_IDS: usize = 1 << 20;
@@ -35,7 +35,7 @@ fn as_written(writer: &mut Writer, b: &mut Builder<'_>, stream: &Stream) -> Opti
         (0..stream.operands.len()).map(|index| fresh_operand(writer, b, stream, index)).collect();
     match &stream.kind {
         Kind::Whole(_) | Kind::Characters => Some(operands[0]),
-        Kind::Stage(_, callee) => Some(b.get(&MethodRef::clone(callee), &[operands, inputs].concat())),
+        Kind::Stage(_, callee) => Some(b.get(callee, &[operands, inputs].concat())),
         Kind::Machine(machine) => Some(b.get(&machine.constructor, &operands)),
         Kind::Counted | Kind::Body(_) => {
             let id = stream.id + OTHER_IDS;
@@ -61,7 +61,7 @@ fn fresh_operand(writer: &Writer, b: &mut Builder<'_>, stream: &Stream, index: u
     let value = writer.operand(b, stream, index);
     let is_function = stream.stage().and_then(|stage| stage.function()).is_some_and(|it| it.0 == index);
     let is_placed = !matches!(writer.held.get(&(stream.id, index)), Some(Held::Constant(_)));
-    match super::outline::closure_maker(b.program, b.function, value).filter(|_| is_function && is_placed) {
+    match closure_maker(b.program, b.function, value).filter(|_| is_function && is_placed) {
         Some(maker) => b.value(b.function[maker].clone()),
         None => value,
     }
