@@ -55,10 +55,13 @@ pub(super) fn may_have_aspect(program: &Program, id: MethodId) -> bool {
     let is_foreign = |namespace: &str| !matches!(namespace.split('.').next(), Some("System" | "Microsoft"));
     let is_generated =
         program.method_name(id).contains('@') || program.type_simple_name(program.owner(id)).contains('@');
-    let around = program.self_and_enclosing(program.owner(id)).map(TypeId::token);
-    let around = around.chain([Table::Assembly, Table::Module].map(|table| Token::new(table, 1)));
-    let mut bearers = around.filter(|_| !is_generated).chain([id.token()]);
-    bearers.any(|bearer| program.attribute_namespaces(id.module, bearer).any(is_foreign))
+    let bears = |bearer| program.attribute_namespaces(id.module, bearer).any(is_foreign);
+    let of_all = || [Table::Assembly, Table::Module].into_iter().any(|table| bears(Token::new(table, 1)));
+    let is_around = || {
+        *program.module(id.module).has_foreign_attribute.get_or_init(of_all)
+            || program.self_and_enclosing(program.owner(id)).map(TypeId::token).any(bears)
+    };
+    bears(id.token()) || (!is_generated && is_around())
 }
 
 fn depends_on_caller(program: &Program, caller: MethodId, callee: &MethodRef) -> bool {

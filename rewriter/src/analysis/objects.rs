@@ -143,11 +143,12 @@ fn body(program: &Program, id: MethodId) -> Option<Code> {
     let is_plain = is_readable(program, id.module)
         && program.raw_body(id).ok()??.code.len() <= MAX_BYTES
         && !runs_initializer(program, id)
-        && !program.impl_flags(id).intersects(ImplFlags::NO_INLINING | ImplFlags::SYNCHRONIZED)
-        && !super::copying::may_have_aspect(program, id);
+        && !program.impl_flags(id).intersects(ImplFlags::NO_INLINING | ImplFlags::SYNCHRONIZED);
     let mut code = is_plain.then(|| program.code(id).ok()?)??;
     code.instructions.retain(|instruction| instruction.op != Op::Nop);
-    Some(code).filter(|code| code.instructions.last().is_some_and(|last| last.op == Op::Ret))
+    let is_straight = code.instructions.iter().all(|it| it.targets().is_empty());
+    let returns = code.instructions.last().is_some_and(|last| last.op == Op::Ret);
+    (is_straight && returns && !super::copying::may_have_aspect(program, id)).then_some(code)
 }
 
 fn content(load: &Instr, of_argument: impl Fn(usize) -> Option<Content>) -> Option<Content> {

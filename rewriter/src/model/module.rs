@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::as_written::AsWritten;
 use crate::error::Result;
@@ -12,6 +13,8 @@ use crate::output;
 use crate::pe::Image;
 
 pub(crate) struct Module {
+    /// Whether the assembly or the module has an attribute that is not the compiler's or the framework's.
+    pub has_foreign_attribute: OnceLock<bool>,
     pub path: PathBuf,
     pub image: Image,
     pub metadata: Metadata,
@@ -40,7 +43,14 @@ impl Module {
     fn parse_with(path: &Path, bytes: Vec<u8>, parallel: bool) -> Result<Self> {
         let image = Image::parse(bytes).map_err(|error| error.in_file(path))?;
         let metadata = Metadata::read_with(image.metadata(), parallel).map_err(|error| error.in_file(path))?;
-        Ok(Self { path: path.to_owned(), image, metadata, edits: BTreeMap::new(), as_written: AsWritten::default() })
+        Ok(Self {
+            has_foreign_attribute: OnceLock::new(),
+            path: path.to_owned(),
+            image,
+            metadata,
+            edits: BTreeMap::new(),
+            as_written: AsWritten::default(),
+        })
     }
 
     /// The simple name of the assembly; empty for a bare module.

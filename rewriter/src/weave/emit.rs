@@ -21,7 +21,7 @@ pub(super) fn emit(
     signer: Option<&Signer>,
     target: &Path,
 ) -> Result<Writes> {
-    let Module { path, image, mut metadata, edits, as_written } = module;
+    let Module { path, image, mut metadata, edits, as_written, .. } = module;
     let moves = metadata.sort();
     let mut builder = Builder::new(&image)?;
     field_data::place(&image, &mut metadata, &mut builder)?;
