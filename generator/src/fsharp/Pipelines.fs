@@ -63,8 +63,11 @@ let outcome (result: int -> int[] -> int ref -> 'T) (input: int) =
     let shared, counter = [| 2; 0; 3; 1; 4; 1 |], ref 0
 
     try
-        match box (result input shared counter) with
-        | :? seq<int> as items -> String.concat " " (Seq.map digits items)
-        | other -> sprintf "%A" other
+        try
+            match box (result input shared counter) with
+            | :? seq<int> as items -> String.concat " " (Seq.map digits items)
+            | other -> sprintf "%A" other
+        // Mono's reflection would not hand this one on as it does the others.
+        with :? System.OverflowException as error -> "OverflowException " + error.Message
     finally
         say (String.concat "," (Array.map digits shared) + " " + digits counter.Value)
