@@ -109,22 +109,22 @@ fn short_lived_values_agree() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn formats_print_what_fsharp_core_prints() -> Result<()> {
-    for (sdk, first) in Sdk::under_test()?.into_iter().zip((0..).step_by(80)) {
-        let batch = Batch::release(generator::kind("formats")?, first..first + 80, sdk);
+/// Checks so many cases of the kind with each SDK, in which the pass must make more than `least` changes.
+fn agree_with_each_sdk(kind: &str, cases: usize, pass: Pass, least: u64) -> Result<()> {
+    for (sdk, first) in Sdk::under_test()?.into_iter().zip((0..).step_by(cases)) {
+        let batch = Batch::release(generator::kind(kind)?, first..first + cases as u64, sdk);
         let fired = Weaver::new(ILWEAVE).check(&batch.compile()?)?;
-        assert!(fired.get(Pass::CompileFormats.name()).is_some_and(|&count| count > 60), "{fired:?}");
+        assert!(fired.get(pass.name()).is_some_and(|&count| count > least), "{fired:?}");
     }
     Ok(())
 }
 
 #[test]
+fn formats_print_what_fsharp_core_prints() -> Result<()> {
+    agree_with_each_sdk("formats", 80, Pass::CompileFormats, 60)
+}
+
+#[test]
 fn pipelines_agree_in_results_effects_and_exceptions() -> Result<()> {
-    for (sdk, first) in Sdk::under_test()?.into_iter().zip((0..).step_by(100)) {
-        let batch = Batch::release(generator::kind("pipelines")?, first..first + 100, sdk);
-        let fired = Weaver::new(ILWEAVE).check(&batch.compile()?)?;
-        assert!(fired.get(Pass::FusePipelines.name()).is_some_and(|&count| count > 50), "{fired:?}");
-    }
-    Ok(())
+    agree_with_each_sdk("pipelines", 100, Pass::FusePipelines, 50)
 }

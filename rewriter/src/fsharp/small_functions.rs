@@ -99,9 +99,7 @@ pub(crate) fn model(program: &Program, method: &MethodRef, origin: Option<Origin
     b.origin = origin;
     match meaning {
         Meaning::Item(index) => {
-            let getter =
-                MethodRef::of_instance(&types[0], &format!("get_Item{}", index + 1), &[], Type::TypeParameter(index));
-            let item = b.get(&getter, &arguments);
+            let item = b.tuple_item(&types[0], arguments[0], index);
             b.ret(Some(item));
         }
         Meaning::TryFind => {

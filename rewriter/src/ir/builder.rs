@@ -176,6 +176,12 @@ impl<'a> Builder<'a> {
         self.value(InstData::new(Op::Ldfld, &[object]).naming(Ref::Field(field.into())))
     }
 
+    /// An item of a `System.Tuple`, counting from 0.
+    pub fn tuple_item(&mut self, class: &Type, tuple: Value, index: u32) -> Value {
+        let getter = MethodRef::of_instance(class, &format!("get_Item{}", index + 1), &[], Type::TypeParameter(index));
+        self.get(&getter, &[tuple])
+    }
+
     /// A mutable variable. It is zero on entry to the function, not each time that control passes here.
     pub fn variable(&mut self, held: Type) -> Slot {
         self.function.add_slot(held)

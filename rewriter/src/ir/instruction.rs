@@ -133,6 +133,11 @@ impl InstData {
         if let Immediate::Number(number) = self.immediate { Some(number) } else { None }
     }
 
+    /// Whether it reads an item of an array.
+    pub fn reads_item(&self) -> bool {
+        self.op.name().starts_with("ldelem") && self.op != Op::Ldelema
+    }
+
     pub fn is_tail_call(&self) -> bool {
         self.prefixes.tail
     }

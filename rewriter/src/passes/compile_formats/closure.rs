@@ -41,13 +41,8 @@ pub(super) fn maker(
         _ => {
             let parameters = [std::slice::from_ref(&tuple), later].concat();
             add_method(program, new_methods, "apply", &parameters, &site.result, |b, arguments| {
-                let item = |(index, held): (usize, &Type)| {
-                    b.get(
-                        &MethodRef::of_instance(&tuple, &format!("get_Item{}", index + 1), &[], held.clone()),
-                        &arguments[..1],
-                    )
-                };
-                let unpacked: Vec<Value> = items.iter().enumerate().map(item).collect();
+                let unpacked: Vec<Value> =
+                    (0..held.len() as u32).map(|index| b.tuple_item(&tuple, arguments[0], index)).collect();
                 let result = b.get(printer, &[&unpacked, &arguments[1..]].concat());
                 b.ret(Some(result));
                 Some(())

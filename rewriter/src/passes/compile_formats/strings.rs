@@ -1,7 +1,5 @@
 //! Code that joins and pads strings, with what every target framework has.
 
-use std::sync::Arc;
-
 use super::template::text;
 use crate::il::Op;
 use crate::ir::{Builder, InstData, Value};
@@ -14,12 +12,8 @@ pub(super) fn literal(b: &mut Builder<'_>, of: &str) -> Value {
     b.text(&text(of))
 }
 
-pub(super) fn or_else(b: &mut Builder<'_>, text: Value, otherwise: &str) -> Value {
-    b.select(Op::Brtrue, &[text], Type::STRING, |_| text, |b| literal(b, otherwise))
-}
-
 pub(super) fn or_empty(b: &mut Builder<'_>, text: Value) -> Value {
-    or_else(b, text, "")
+    b.select(Op::Brtrue, &[text], Type::STRING, |_| text, |b| literal(b, ""))
 }
 
 pub(super) fn concat(b: &mut Builder<'_>, texts: &[Value]) -> Value {
@@ -84,7 +78,7 @@ impl Joined {
     pub fn finish(self, b: &mut Builder<'_>, may_be_null: bool) -> Value {
         match (self.array, &self.texts[..]) {
             (Some(array), _) => {
-                let parameters = [Type::Vector(Arc::new(Type::STRING))];
+                let parameters = [Type::vector(&Type::STRING)];
                 b.get(&MethodRef::of_static(&Type::STRING, "Concat", &parameters, Type::STRING), &[array])
             }
             (_, []) => literal(b, ""),

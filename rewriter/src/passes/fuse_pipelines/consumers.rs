@@ -137,7 +137,7 @@ impl Consumer {
         let zeroing = other_store(function, counter, counting).filter(|&it| stores_zero(function, it))?;
         let mut loads = Vec::new();
         for &read in &reads {
-            let is_read = function[read].op.name().starts_with("ldelem") && function[read].op != Op::Ldelema;
+            let is_read = function[read].reads_item();
             loads.push(
                 load_of(*function[read].args.get(1)?).filter(|&it| is_read && function[it].slot() == Some(counter))?,
             );

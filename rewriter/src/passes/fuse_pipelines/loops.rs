@@ -182,8 +182,7 @@ fn take_mapped_array(
         function.producer(count).filter(|&it| function[it].op == Op::ConvI4 && function.uses(count).len() == 1)?;
     let length = function.producer(function[narrowing].args[0]).filter(|&it| function[it].op == Op::Ldlen)?;
     let [used] = body.uses(*body.arguments().last()?)[..] else { return None };
-    let (read, is_read) =
-        (used.inst, body[used.inst].op.name().starts_with("ldelem") && body[used.inst].op != Op::Ldelema);
+    let (read, is_read) = (used.inst, body[used.inst].reads_item());
     let position = body.arguments().iter().position(|it| body[read].args.first() == Some(it)).filter(|_| is_read)?;
     let (array, held) = (body.arguments()[position], body.type_of(body.arguments()[position]).clone());
     let is_same = function.source(*captures.get(position)?) == function.source(function[length].args[0]);

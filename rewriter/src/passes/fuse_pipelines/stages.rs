@@ -114,17 +114,7 @@ impl Writer {
                 let found = self.apply(b, stream, &[state])?;
                 b.jump_if(Op::Brfalse, &[found], done);
                 let both = inside_option(b, found)?;
-                let [item, state] = [0, 1].map(|index| {
-                    b.get(
-                        &MethodRef::of_instance(
-                            &class,
-                            &format!("get_Item{}", index + 1),
-                            &[],
-                            Type::TypeParameter(index),
-                        ),
-                        &[both],
-                    )
-                });
+                let [item, state] = [0, 1].map(|index| b.tuple_item(&class, both, index));
                 self.set(b, stream, "state", &held, state);
                 item
             }
