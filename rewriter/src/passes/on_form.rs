@@ -20,8 +20,8 @@ use crate::transform::dissolve::MAX_SIZE;
 use crate::transform::new_methods::{NewMethod, NewMethods, planned};
 use crate::{Pass, Reason};
 
-/// So many methods are in memory at once.
-const BATCH: usize = 2048;
+/// So many methods are in memory at once, and the budgets are looked at after each such batch.
+const BATCH: usize = 256;
 
 /// One method, while a pass changes it.
 pub(super) struct Change<'a> {
@@ -29,7 +29,15 @@ pub(super) struct Change<'a> {
     pub method: MethodId,
     pub function: Function,
     pub new_methods: NewMethods,
+    /// The instructions that the pass has read for it.
+    pub effort: usize,
     findings: Vec<Finding>,
+}
+
+#[derive(Default)]
+struct Plan {
+    kept: Vec<Finding>,
+    ruling: Option<Ruling>,
 }
 
 impl Change<'_> {
@@ -56,27 +64,33 @@ pub(super) fn run(
     let graph = book.graph()?;
     let mut methods = graph.callers(|call| is_of_interest(book.program(), call));
     methods.retain(|&method| book.program().owner(method).row > 1);
-    // The budget goes first to the code that is likeliest to be hot.
-    methods.sort_by_key(|&method| !(graph.facts(method).has_loop || graph.is_recursive(method)));
+    // The budgets go first to the code that is likeliest to be hot, and there to what costs least to try.
+    let bytes = |method| book.program().raw_body(method).ok().flatten().map_or(0, |body| body.code.len());
+    methods.sort_by_cached_key(|&it| (!(graph.facts(it).has_loop || graph.is_recursive(it)), bytes(it)));
     let mut plans = Vec::new();
     {
         let judge = book.judge(&graph);
         let is_opted_out = |id| judge.is_opted_out(id);
         let (world, mut left) = (World::new(book.program(), &graph, &is_opted_out), book.budget(pass));
+        let mut effort_left = book.effort();
         for batch in methods.chunks(BATCH) {
             if left == 0 && !book.options.list_decisions {
                 break;
             }
             let ruled: Vec<_> = batch
                 .par_iter()
-                .map(|&method| plan(&world, pass, method, attempts, |edit| judge.rule_on(edit)))
+                .map(|&method| {
+                    let mut effort = 0;
+                    (plan(&world, pass, method, attempts, &mut effort, |edit| judge.rule_on(edit)), effort)
+                })
                 .collect();
-            let wanted = ruled.iter().filter_map(|(_, ruling)| Some(ruling.as_ref()?.as_ref().ok()?.added_bytes)).sum();
-            plans.extend(ruled.into_iter().map(|planned| (planned, left == 0)));
-            left = left.saturating_sub(wanted);
+            let wanted = ruled.iter().filter_map(|(plan, _)| Some(plan.ruling.as_ref()?.as_ref().ok()?.added_bytes)).sum();
+            effort_left = effort_left.saturating_sub(ruled.iter().map(|(_, effort)| effort).sum());
+            plans.extend(ruled.into_iter().map(|(plan, _)| (plan, left == 0)));
+            left = if effort_left == 0 { 0 } else { left.saturating_sub(wanted) };
         }
     }
-    for ((kept, ruling), is_late) in plans {
+    for (Plan { kept, ruling }, is_late) in plans {
         kept.into_iter().for_each(|finding| book.keep(pass, finding));
         ruling
             .map(|ruling| book.enact(if is_late { ruling.and_then(Approved::over_budget) } else { ruling }))
@@ -90,9 +104,10 @@ fn plan(
     pass: Pass,
     method: MethodId,
     attempts: &[Attempt<'_>],
+    effort: &mut usize,
     rule_on: impl Fn(Edit) -> Ruling,
-) -> (Vec<Finding>, Option<Ruling>) {
-    let unfit = |reason| (vec![Finding::new(reason, Site::Method(method))], None);
+) -> Plan {
+    let unfit = |reason| Plan { kept: vec![Finding::new(reason, Site::Method(method))], ruling: None };
     let is_small = world.program.raw_body(method).ok().flatten().is_some_and(|body| body.code.len() <= 8 * MAX_SIZE);
     let function = match is_small.then(|| lift(world.program, method)) {
         Some(Ok(function)) => function,
@@ -106,18 +121,20 @@ fn plan(
             method,
             function: function.clone(),
             new_methods: NewMethods::default(),
+            effort: function.size(),
             findings: Vec::new(),
         };
         attempt(&mut change);
+        *effort += change.effort;
         let (changed, kept): (Vec<_>, Vec<_>) =
             std::mem::take(&mut change.findings).into_iter().partition(|it| it.reason.is_change());
         if changed.is_empty() {
-            return refused.unwrap_or((kept, None));
+            return refused.unwrap_or(Plan { kept, ruling: None });
         }
         let findings = changed.into_iter().map(|finding| (pass, finding)).collect();
         let outcome = match assemble(pass, change).map(|edit| rule_on(Edit { findings, ..edit })) {
-            Ok(Ok(approved)) => return (kept, Some(Ok(approved))),
-            Ok(refusal) => (kept, Some(refusal)),
+            Ok(Ok(approved)) => return Plan { kept, ruling: Some(Ok(approved)) },
+            Ok(refusal) => Plan { kept, ruling: Some(refusal) },
             Err(reason) => unfit(reason),
         };
         refused.get_or_insert(outcome);

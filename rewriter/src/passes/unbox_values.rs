@@ -50,8 +50,9 @@ fn unbox(change: &mut Change<'_>, means: Means) {
         .all_insts()
         .for_each(|inst| repeats[inst] = graph.is_in_loop(&change.function, change.function.block_of(inst)));
     let is_wanted = |_: &Function, inst: Inst| !runs_once || repeats.get(inst) != Some(&false);
-    let outcomes = Dissolver::new(change.world, host, means, &mut change.new_methods)
-        .dissolve_all(&mut change.function, is_wanted);
+    let mut dissolver = Dissolver::new(change.world, host, means, &mut change.new_methods);
+    let outcomes = dissolver.dissolve_all(&mut change.function, is_wanted);
+    change.effort += dissolver.effort;
     for (origin, outcome) in outcomes {
         match outcome {
             Ok(()) => change.note(Reason::ValueStaysHere, origin, []),

@@ -21,6 +21,9 @@ use crate::{Options, Pass, Reason};
 /// A pass may add this share of the assembly, or this many bytes if that is more.
 const GROWTH_PERCENT: usize = 5;
 const MIN_GROWTH: usize = 32 * 1024;
+/// A pass may read one instruction for so many bytes of the assembly, or this many instructions if that is more.
+const BYTES_PER_EFFORT: usize = 16;
+const MIN_EFFORT: usize = 1_500_000;
 /// IL and metadata together are about this many times the metadata.
 const SIZE_PER_METADATA: usize = 2;
 
@@ -93,8 +96,17 @@ impl<'a> Book<'a> {
 
     /// The bytes that the pass may still add. Edits past that are refused, so a pass should offer its best ones first.
     pub fn budget(&self, pass: Pass) -> usize {
-        let size = self.program().main().image.metadata().len() * SIZE_PER_METADATA;
-        (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH).saturating_sub(self.spent.get(&pass).copied().unwrap_or(0))
+        let allowed = (self.size() / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
+        allowed.saturating_sub(self.spent.get(&pass).copied().unwrap_or(0))
+    }
+
+    /// The instructions that a pass may read in its tries, so that weaving stays a small part of a build.
+    pub fn effort(&self) -> usize {
+        (self.size() / BYTES_PER_EFFORT).max(MIN_EFFORT)
+    }
+
+    fn size(&self) -> usize {
+        self.program().main().image.metadata().len() * SIZE_PER_METADATA
     }
 
     /// Records a decision to leave something alone.

@@ -33,6 +33,8 @@ const MAX_INLINED_CLOSURE: usize = 500;
 pub(crate) const MAX_SIZE: usize = 2500;
 /// The steps that one method may take, each of which reads all its code.
 const FUEL: usize = 400;
+/// The instructions that the steps of one attempt may read.
+const MAX_ATTEMPT: usize = 20_000;
 /// The instructions that one method may read in attempts that fail: so many, and so many times its own size.
 const PATIENCE: (usize, usize) = (1500, 6);
 /// How deeply objects may be inside each other.
@@ -66,8 +68,10 @@ pub(crate) struct Dissolver<'a> {
     pub new_methods: &'a mut NewMethods,
     twins: Twins,
     fuel: usize,
-    /// The instructions that its steps have read, less those of attempts that worked.
-    wasted: usize,
+    /// The instructions that its steps have read.
+    pub effort: usize,
+    /// The effort at which the attempt that is under way is given up.
+    deadline: Option<usize>,
 }
 
 /// The instructions of a function that make an object where it has to be made.
@@ -75,7 +79,7 @@ type Settled = BTreeSet<Inst>;
 
 impl<'a> Dissolver<'a> {
     pub fn new(world: &'a World<'a>, host: TypeId, means: Means, new_methods: &'a mut NewMethods) -> Self {
-        Self { world, host, means, new_methods, twins: Twins::default(), fuel: FUEL, wasted: 0 }
+        Self { world, host, means, new_methods, twins: Twins::default(), fuel: FUEL, effort: 0, deadline: None }
     }
 
     /// Tries every object that `is_wanted` accepts. Says what became of each that is allocated.
@@ -86,7 +90,7 @@ impl<'a> Dissolver<'a> {
     ) -> Vec<(Option<Origin>, Result<(), Obstacle>)> {
         let (mut outcomes, mut tried, mut settled) = (Vec::new(), BTreeSet::new(), Settled::default());
         let terms = Terms { is_stand_in: false, packing: None, nesting: 0 };
-        let patience = PATIENCE.0 + PATIENCE.1 * function.size();
+        let (patience, mut wasted) = (PATIENCE.0 + PATIENCE.1 * function.size(), 0);
         loop {
             let untried = function.all_insts().filter(|inst| !tried.contains(inst) && !settled.contains(inst));
             let seeds: Vec<Inst> =
@@ -101,13 +105,15 @@ impl<'a> Dissolver<'a> {
                 if function.is_removed(seed) || (is_allocated == Some(false) && !is_only_called()) {
                     continue;
                 }
-                let (origin, wasted) = (function[seed].origin, self.wasted);
+                let (origin, effort, outer) = (function[seed].origin, self.effort, self.deadline);
+                self.deadline = outer.or(Some(effort + MAX_ATTEMPT));
                 // Once patience has run out, only an object that is made right here is tried.
                 let outcome = match wasted <= patience || is_allocated.is_some() && self.stays_here(function, seed) {
                     true => self.attempt(function, &mut settled, vec![seed], terms),
                     false => Err((Reason::OverBudget, None)),
                 };
-                self.wasted = if outcome.is_ok() { wasted } else { self.wasted };
+                self.deadline = outer;
+                wasted += if outcome.is_ok() { 0 } else { self.effort - effort };
                 if outcome.is_ok() || is_allocated == Some(true) {
                     outcomes.push((seed, origin, outcome));
                 }
@@ -184,9 +190,9 @@ impl<'a> Dissolver<'a> {
         let inner = Terms { is_stand_in: false, nesting: terms.nesting + 1, ..terms };
         let mut obstacle = (Reason::UnsupportedShape, None);
         loop {
-            self.fuel =
-                self.fuel.checked_sub(1).filter(|_| terms.nesting <= MAX_NESTING).ok_or((Reason::OverBudget, None))?;
-            self.wasted += function.size();
+            let is_in_bounds = terms.nesting <= MAX_NESTING && self.deadline.is_none_or(|it| self.effort <= it);
+            self.fuel = self.fuel.checked_sub(1).filter(|_| is_in_bounds).ok_or((Reason::OverBudget, None))?;
+            self.effort += function.size();
             roots.retain(|&root| !function.is_removed(root) && !shut.contains(&root));
             let web = Web::of(program, function, roots.iter().filter_map(|&root| function.result(root)));
             let others = web.other_sources(function).into_iter().filter_map(|value| function.producer(value));
