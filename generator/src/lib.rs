@@ -4,6 +4,7 @@ mod batch;
 mod bounds;
 mod check;
 mod compare;
+mod comparisons;
 mod formats;
 mod grammar;
 mod kind;
@@ -24,6 +25,7 @@ pub const KINDS: &[&Kind] = &[
     &values::VALUES,
     &formats::FORMATS,
     &pipelines::PIPELINES,
+    &comparisons::COMPARISONS,
 ];
 
 /// The kind of this name.

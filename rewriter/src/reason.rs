@@ -53,6 +53,9 @@ reasons! {
         ComparedWithNull: "only null equals null, so the generic equality became one instruction",
         ComparesTypes: "each type has one Type object, so the generic equality became one instruction",
         ComparesNumbers: "the type is a number here, so the generic comparison became plain instructions",
+        ComparedByType: "the type is known, so the generic comparison or hash became code for that type",
+        StructsFirst: "the generic comparison now tests for the likely structs first, and does not box them",
+        KeyedByType: "the type of the key is known, so it gets a comparer of its own",
         NumbersFirst: "the generic comparison now tests for numbers first, and compares them directly",
         ShortArraysFirst: "Array.copy now copies a short array itself, without a call into the runtime",
         CycleBecameLoop: "the methods tail-call each other, so they became one loop",
@@ -106,6 +109,8 @@ reasons! {
         SequenceEscapes: "the stage's result is kept, or used more than once, so it is made as before",
         StageHasEffects: "the stage used to finish before the next began, and taking turns could reorder effects or exceptions"
             => "use Seq, whose stages take turns already, or keep effects out of the functions",
+        ComparedByOwnCode: "the type is generic, an open class, or has its own Equals or CompareTo, so F# must ask the value",
+        ComparedByCore: "only FSharp.Core gives exactly the same answer for this type",
         AlreadyAJump: "the runtime already makes these tail calls jumps",
         LayoutUnknown: "the size of a struct that is passed is not known",
         NoThreadData: "the target's base class library lacks the thread data that the stack budget is kept in",

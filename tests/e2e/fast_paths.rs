@@ -31,11 +31,11 @@ fn equality_that_identity_decides_becomes_one_instruction() -> Result<()> {
         ("Identity::onlyCall", &[ComparedWithNull]),
         ("Identity::afterOtherCall", &[ComparedWithNull]),
         ("Identity::withAddress", &[ComparedWithNull]),
-        ("Identity::twoObjects", &[]),
-        ("Identity::sometimesNull", &[]),
-        ("Identity::oneType", &[]),
-        ("Identity::emptyStruct", &[]),
-        ("Identity::excluded", &[OptedOut]),
+        ("Identity::twoObjects", &[ComparedByOwnCode]),
+        ("Identity::sometimesNull", &[ComparedByOwnCode]),
+        ("Identity::oneType", &[ComparedByOwnCode]),
+        ("Identity::emptyStruct", &[ComparedByOwnCode]),
+        ("Identity::excluded", &[OptedOut; 2]),
     ];
     for sdk in Sdk::under_test()? {
         let woven = weave(&program(sdk)?, &[&ALONE[..], &["--exclude", "*.excluded"]].concat())?;

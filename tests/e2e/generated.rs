@@ -128,3 +128,8 @@ fn formats_print_what_fsharp_core_prints() -> Result<()> {
 fn pipelines_agree_in_results_effects_and_exceptions() -> Result<()> {
     agree_with_each_sdk("pipelines", 100, Pass::FusePipelines, 50)
 }
+
+#[test]
+fn comparisons_and_hashes_give_what_fsharp_core_gives() -> Result<()> {
+    agree_with_each_sdk("comparisons", 40, Pass::FastPaths, 30)
+}

@@ -115,10 +115,7 @@ fn possible_classes(program: &Program, id: TypeId) -> Option<Vec<TypeId>> {
     }
     let mut mappings = program.attribute_values(id.module, id.token(), "CompilationMappingAttribute");
     mappings.find(|value| value.get(2).is_some_and(|flags| flags & KIND == SUM_TYPE))?;
-    // A type is followed by those inside it.
-    let later = program.types(id.module).skip(id.row as usize);
-    let inside = later.take_while(|&inner| program.self_and_enclosing(inner).any(|outer| outer == id));
-    let cases: Vec<TypeId> = inside.filter(|&inner| program.base_token(inner) == id.token()).collect();
+    let cases: Vec<TypeId> = program.cases_of_union(id).collect();
     (!cases.is_empty()).then(|| [vec![id], cases].concat())
 }
 

@@ -16,5 +16,6 @@ pub(crate) mod memo;
 pub(crate) mod objects;
 pub(crate) mod opt_out;
 mod receivers;
+pub(crate) mod structure;
 pub(crate) mod traits;
 pub(crate) mod world;

@@ -61,10 +61,7 @@ impl OptOut {
         let mut values = FxHashSet::default();
         for row in metadata.rows(Table::MethodSemantics) {
             let accessor = MethodId::in_main(metadata.get(col::method_semantics::METHOD, row));
-            let name = || {
-                let member = program.method_name(accessor).split_once('_').map_or("", |(_, member)| member);
-                format!("{}.{member}", program.type_source_name(program.owner(accessor)))
-            };
+            let name = || property_name(program, accessor);
             if marked.contains(&metadata.token(col::method_semantics::ASSOCIATION, row))
                 || self.matches(|| [name(), program.il_name(accessor)])
             {
@@ -115,6 +112,20 @@ impl OptOut {
             || (self_and_types(program, id).chain(whole_assembly()))
                 .any(|owner| program.has_attribute(id.module, owner, ATTRIBUTE))
     }
+}
+
+fn property_name(program: &Program, accessor: MethodId) -> String {
+    let member = program.method_name(accessor).split_once('_').map_or("", |(_, member)| member);
+    format!("{}.{member}", program.type_source_name(program.owner(accessor)))
+}
+
+/// All that a pattern can match in the main module.
+pub(crate) fn names(program: &Program) -> Vec<String> {
+    let metadata = &program.main().metadata;
+    let types = program.types(ModuleId::MAIN).flat_map(|id| [program.type_source_name(id), program.type_full_name(id)]);
+    let methods = program.all_methods(ModuleId::MAIN).flat_map(|id| [program.source_name(id), program.il_name(id)]);
+    let accessors = metadata.rows(Table::MethodSemantics).map(|row| metadata.get(col::method_semantics::METHOD, row));
+    types.chain(methods).chain(accessors.map(|row| property_name(program, MethodId::in_main(row)))).collect()
 }
 
 fn whole_assembly() -> impl Iterator<Item = Token> {

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use super::assembly::{self, Assembly};
 use super::folder::Folder;
 use super::reliances;
+use crate::analysis::opt_out;
+use crate::model::{Module, Program};
 use crate::pe::KeyPair;
 use crate::{Error, Options, Report, output};
 
@@ -25,6 +27,16 @@ impl Facts {
     /// Whether it has been woven, whatever rewrote it since.
     pub fn is_woven(&self) -> bool {
         self.0.is_woven
+    }
+
+    /// Whether both come from one run of the compiler, however either was woven since.
+    pub fn is_same_build_as(&self, other: &Self) -> bool {
+        self.0.original_mvid == other.0.original_mvid
+    }
+
+    /// The names of the assemblies that it refers to, in lower case.
+    pub fn references(&self) -> &[String] {
+        &self.0.references
     }
 
     /// Whether it holds native code beside its IL.
@@ -53,6 +65,11 @@ pub fn rewrite_copies(dir: &Path, options: &Options) -> Result<Vec<Report>, Erro
     let mut folder = Folder::read(dir)?;
     folder.ignores_signatures = true;
     super::rewrite_folder(&folder, None, options)
+}
+
+/// Every name in the assembly that a pattern of [`Options::exclude`] is matched against.
+pub fn excludable_names(path: &Path) -> Result<Vec<String>, Error> {
+    Ok(opt_out::names(&Program::open(Module::read(path)?, &Options::default())?))
 }
 
 /// Fails if a marker among these files names a dependency that is not among them. Other files may be of any kind.

@@ -12,11 +12,11 @@ pub(super) fn check<'a>(woven: impl IntoIterator<Item = (&'a Path, &'a Marker)>,
     let mut mvids = HashMap::new();
     for (path, marker) in woven {
         for reliance in &marker.relied_on {
-            let (name, wanted) = (reliance.name.escape_debug(), reliance.mvid.escape_debug());
+            let name = reliance.name.escape_debug();
             let refuse = |found: &str| {
                 let cause = format!(
-                    "was woven against the code of {name} (MVID {wanted}), but {found}; \
-                     ship that build of {name}, or rebuild this assembly against the shipped one or without relying on it"
+                    "was optimised for one particular build of {name}, and may hold copies of its code, but {found}. \
+                     Use the same {name} for both, or rebuild this assembly without {name} in ILWeaveTrust or --trust"
                 );
                 Err(Error::refused(cause).in_file(path))
             };

@@ -115,6 +115,39 @@ const SINKS: &[(&str, Sink)] = &[
     ("TryHead", Sink::TryHead),
 ];
 
+/// What compares the items, or their keys, with the comparer of their type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keyed {
+    Sort,
+    SortInPlace,
+    Distinct,
+    Group,
+    Count,
+}
+
+const KEYED: &[(&str, Keyed)] = &[
+    ("Sort", Keyed::Sort),
+    ("SortBy", Keyed::Sort),
+    ("SortInPlace", Keyed::SortInPlace),
+    ("SortInPlaceBy", Keyed::SortInPlace),
+    ("Distinct", Keyed::Distinct),
+    ("DistinctBy", Keyed::Distinct),
+    ("GroupBy", Keyed::Group),
+    ("CountBy", Keyed::Count),
+];
+
+impl Keyed {
+    /// A quick test, which [`Self::of`] must confirm.
+    pub fn may_be_named(name: &str) -> bool {
+        KEYED.iter().any(|it| it.0 == name)
+    }
+
+    pub fn of(program: &Program, method: &MethodRef) -> Option<Self> {
+        KEYED.iter().find(|it| it.0 == &*method.name && is_of_collections(program, method)).map(|it| it.1)
+    }
+}
+
+pub(crate) const TOP_LEVEL: CoreType<'static> = CoreType::in_core(&["ExtraTopLevelOperators"]);
 pub(crate) const SEQ: CoreType<'static> = CoreType::in_collections(&["SeqModule"]);
 pub(crate) const RANGES: CoreType<'static> = CoreType::in_core(&["Operators", "OperatorIntrinsics"]);
 
@@ -125,6 +158,14 @@ impl Module {
             Type::Vector(_) => Self::Array,
             _ if CoreType::LIST.is(program, collection) => Self::List,
             _ => Self::Seq,
+        }
+    }
+
+    pub fn functions(self) -> CoreType<'static> {
+        match self {
+            Self::Seq => SEQ,
+            Self::List => CoreType::in_collections(&["ListModule"]),
+            Self::Array => CoreType::in_collections(&["ArrayModule"]),
         }
     }
 

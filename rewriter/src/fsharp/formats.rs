@@ -1,11 +1,11 @@
 //! The printf family: where each function sends its text, and what it does afterwards.
 
+use super::collections::TOP_LEVEL;
 use super::names::CoreType;
 use crate::metadata::{Table, col};
 use crate::model::{MethodRef, Program, Type};
 
 pub(crate) const PRINTF_MODULE: CoreType<'static> = CoreType::in_core(&["PrintfModule"]);
-const TOP_LEVEL: CoreType<'static> = CoreType::in_core(&["ExtraTopLevelOperators"]);
 /// `PrintfFormat<'Printer, 'State, 'Residue, 'Result>`
 pub(crate) const FORMAT: CoreType<'static> = CoreType::in_core(&["PrintfFormat`4"]);
 const FORMAT_WITH_TUPLE: CoreType<'static> = CoreType::in_core(&["PrintfFormat`5"]);

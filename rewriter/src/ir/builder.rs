@@ -182,6 +182,14 @@ impl<'a> Builder<'a> {
         self.get(&getter, &[tuple])
     }
 
+    pub fn store_item(&mut self, held: &Type, array: Value, index: Value, item: Value) {
+        self.emit(InstData::new(Op::Stelem, &[array, index, item]).naming(Ref::Type(Arc::new(held.clone()))));
+    }
+
+    pub fn store_through(&mut self, held: &Type, address: Value, value: Value) {
+        self.emit(InstData::new(Op::Stobj, &[address, value]).naming(Ref::Type(Arc::new(held.clone()))));
+    }
+
     /// A mutable variable. It is zero on entry to the function, not each time that control passes here.
     pub fn variable(&mut self, held: Type) -> Slot {
         self.function.add_slot(held)

@@ -43,6 +43,7 @@ bitflags! {
     pub(crate) struct MethodFlags: u32 {
         /// A value of the access field; test it with [`MethodFlags::access`].
         const ASSEMBLY = 0x3;
+        const PUBLIC = 0x6;
         const STATIC = 0x10;
         const FINAL = 0x20;
         const VIRTUAL = 0x40;

@@ -125,6 +125,15 @@ impl Program {
         matches!(base, ("System", "ValueType" | "Enum")) && self.spelling(id.module, id.token()) != ("System", "Enum")
     }
 
+    /// The subclasses inside a type, which are all that a union has.
+    pub fn cases_of_union(&self, id: TypeId) -> impl Iterator<Item = TypeId> + '_ {
+        // A type is followed by those inside it.
+        let later =
+            (id.row + 1..self.metadata(id.module).rows(Table::TypeDef).end).map(move |row| TypeId { row, ..id });
+        let inside = later.take_while(move |&inner| self.self_and_enclosing(inner).any(|outer| outer == id));
+        inside.filter(move |&inner| self.base_token(inner) == id.token())
+    }
+
     /// The interfaces that the type itself lists.
     pub fn interfaces(&self, id: TypeId) -> impl Iterator<Item = Result<Type>> + '_ {
         let metadata = self.metadata(id.module);

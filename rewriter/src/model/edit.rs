@@ -68,6 +68,16 @@ impl Program {
         Ok(id)
     }
 
+    /// Has the type added last implement an interface.
+    pub fn add_interface(&mut self, interface: &Type) -> Result<()> {
+        let interface = self.import_type(interface)?;
+        let metadata = &mut self.main.module.metadata;
+        let class = metadata.row_count(Table::TypeDef);
+        let row = metadata.push(Table::InterfaceImpl, &[class, interface.0]);
+        self.main.interfaces.add(class, row);
+        Ok(())
+    }
+
     /// Adds a field to the type added last.
     pub fn add_field(&mut self, name: &str, flags: FieldFlags, field_type: &Type) -> Result<FieldId> {
         let blob = Writer::new(self).field(field_type)?;

@@ -8,12 +8,13 @@ use crate::analysis::calls::Call;
 use crate::analysis::world::World;
 use crate::error::Result;
 use crate::findings::{Finding, Site};
+use crate::fsharp::is_in_core;
 use crate::il::{Operand, Origin};
 use crate::ir::{Function, lift, lower};
 use crate::metadata::flags::ImplFlags;
 use crate::model::{
     Code, GenericParameter, Generics, MethodId, MethodRef, ModuleId, NewType, Program, Ref, Signature, Type, TypeId,
-    Types,
+    TypeName, Types,
 };
 use crate::rules::{Approved, Body, Book, Declaration, Edit, Home, Ruling, Source};
 use crate::transform::dissolve::MAX_SIZE;
@@ -22,6 +23,8 @@ use crate::{Pass, Reason};
 
 /// So many methods are in memory at once, and the budgets are looked at after each such batch.
 const BATCH: usize = 256;
+/// How much less a method is worth if it has no loop and is not recursive.
+const COLD_COST: usize = 8;
 
 /// One method, while a pass changes it.
 pub(super) struct Change<'a> {
@@ -64,9 +67,12 @@ pub(super) fn run(
     let graph = book.graph()?;
     let mut methods = graph.callers(|call| is_of_interest(book.program(), call));
     methods.retain(|&method| book.program().owner(method).row > 1);
-    // The budgets go first to the code that is likeliest to be hot, and there to what costs least to try.
-    let bytes = |method| book.program().raw_body(method).ok().flatten().map_or(0, |body| body.code.len());
-    methods.sort_by_cached_key(|&it| (!(graph.facts(it).has_loop || graph.is_recursive(it)), bytes(it)));
+    // The budgets go first to the user's own code, and there to what is likely to be hot and costs little to try.
+    methods.sort_by_cached_key(|&method| {
+        let (program, is_hot) = (book.program(), graph.facts(method).has_loop || graph.is_recursive(method));
+        let bytes = program.raw_body(method).ok().flatten().map_or(0, |body| body.code.len());
+        (is_in_core(program, &TypeName::Defined(program.owner(method))), if is_hot { bytes } else { bytes * COLD_COST })
+    });
     let mut plans = Vec::new();
     {
         let judge = book.judge(&graph);
@@ -84,7 +90,8 @@ pub(super) fn run(
                     (plan(&world, pass, method, attempts, &mut effort, |edit| judge.rule_on(edit)), effort)
                 })
                 .collect();
-            let wanted = ruled.iter().filter_map(|(plan, _)| Some(plan.ruling.as_ref()?.as_ref().ok()?.added_bytes)).sum();
+            let wanted =
+                ruled.iter().filter_map(|(plan, _)| Some(plan.ruling.as_ref()?.as_ref().ok()?.added_bytes)).sum();
             effort_left = effort_left.saturating_sub(ruled.iter().map(|(_, effort)| effort).sum());
             plans.extend(ruled.into_iter().map(|(plan, _)| (plan, left == 0)));
             left = if effort_left == 0 { 0 } else { left.saturating_sub(wanted) };
@@ -120,7 +127,7 @@ fn plan(
             world,
             method,
             function: function.clone(),
-            new_methods: NewMethods::default(),
+            new_methods: NewMethods::of(world.program.short_name(method)),
             effort: function.size(),
             findings: Vec::new(),
         };
@@ -175,7 +182,10 @@ fn assemble(pass: Pass, change: Change<'_>) -> Result<Edit, Reason> {
             merged: sources(function),
         });
     }
-    edit.class = Some(NewType::static_class(format!("{pass}@{}", method.row), Some(program.owner(method))));
+    edit.class = Some(NewType::static_class(
+        format!("{}@{pass}{}", program.short_name(method), method.row),
+        Some(program.owner(method)),
+    ));
     Ok(edit)
 }
 

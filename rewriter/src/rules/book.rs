@@ -15,7 +15,7 @@ use crate::analysis::growth::Growth;
 use crate::analysis::opt_out::OptOut;
 use crate::error::Result;
 use crate::findings::{Finding, Findings};
-use crate::model::{MethodId, ModuleId, Program};
+use crate::model::{MethodId, MethodRef, ModuleId, Program};
 use crate::{Options, Pass, Reason};
 
 /// A pass may add this share of the assembly, or this many bytes if that is more.
@@ -186,6 +186,11 @@ impl<'a> Book<'a> {
 
     pub fn has_support(&self, name: &str) -> bool {
         self.store.has_support(name)
+    }
+
+    /// The method that a planned call of support code reaches, once that has been added.
+    pub fn support(&self, planned: &MethodRef) -> Option<MethodRef> {
+        self.store.support(planned)
     }
 
     pub fn finish(mut self) -> Result<Findings> {

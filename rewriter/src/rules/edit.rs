@@ -112,6 +112,9 @@ impl From<MethodId> for Source {
     }
 }
 
+/// The support class of typed comparisons. Where one of its methods tests a type, the JIT keeps one branch.
+pub(crate) const COMPARISONS: &str = "<Comparisons>";
+
 /// The support methods of a guard. An ordinary call between the two stands for a tail call while few such calls wait.
 pub(crate) const HAS_ROOM: &str = "TailCallBudget.HasRoom";
 pub(crate) const RETURNED: &str = "TailCallBudget.Returned";

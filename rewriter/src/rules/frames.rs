@@ -209,7 +209,7 @@ impl Scales<'_> {
         let now = self.weight(member, 0);
         let Some(own) = member.past.own.as_ref().filter(|_| was_inlinable) else { return now != Weight::default() };
         let before = self.frames.old_weight(own);
-        now.bytes > before.bytes.saturating_mul(2).max(BARE_FRAME / 2)
+        now.all_bytes() > before.all_bytes().saturating_mul(2).max(BARE_FRAME / 2)
             || (now.addresses > 0 && before.addresses == 0)
             || (now.unread > 0 && before.unread + before.addresses == 0)
     }

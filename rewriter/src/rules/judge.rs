@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::draft::{BodyIndex, Draft, Past};
-use super::edit::{Body, Edit, Home, Source, is_guard};
+use super::edit::{Body, COMPARISONS, Edit, Home, Source, is_guard};
 use super::frames::{Compiling, Frames, MAX_INLINE_DEPTH};
 use super::moved_code::Inputs;
 use super::routine::{Routine, Site};
@@ -219,9 +219,11 @@ impl<'a> Judge<'a> {
         }
         let Some(routine) = self.routine(&id.into()) else { return Weight::UNREAD };
         let callees = routine.sites.iter().filter(|site| site.target != Target::Method(id));
-        callees
-            .map(|site| self.weight_of_callee(site, depth + 1))
-            .fold(Weight::of(self.program, &routine), Weight::plus)
+        let tests_type =
+            self.program.type_simple_name(self.program.owner(id)) == COMPARISONS && routine.code.contains(Op::Ldtoken);
+        let weights = callees.map(|site| self.weight_of_callee(site, depth + 1));
+        let inlined = weights.fold(Weight::default(), if tests_type { Weight::or } else { Weight::plus });
+        Weight::of(self.program, &routine).plus(inlined)
     }
 }
 

@@ -26,5 +26,6 @@ mod tail_calls;
 mod weight;
 
 pub(crate) use book::Book;
-pub(crate) use edit::{Body, Declaration, Edit, HAS_ROOM, Home, RETURNED, Source};
+pub(crate) use edit::{Body, COMPARISONS, Declaration, Edit, HAS_ROOM, Home, RETURNED, Source};
 pub(crate) use judge::{Approved, Judge, Refusal, Ruling};
+pub(crate) use store::Support;

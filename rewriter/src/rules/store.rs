@@ -9,7 +9,7 @@ use crate::Pass;
 use crate::error::{Error, ErrorKind, Result};
 use crate::il::{Op, Operand};
 use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
-use crate::model::{Code, Instr, MethodId, NewMethod, Program, Ref, Type, TypeId};
+use crate::model::{Code, Instr, MethodId, MethodRef, NewMethod, Program, Ref, Type, TypeId};
 use crate::pe::{EditRecord, MethodOrigin};
 
 const OVERRIDING: MethodFlags =
@@ -36,6 +36,11 @@ impl<'a> Store<'a> {
 
     pub fn has_support(&self, name: &str) -> bool {
         self.support.contains_key(name)
+    }
+
+    pub fn support(&self, planned: &MethodRef) -> Option<MethodRef> {
+        let found = self.program.method(*self.support.get(&planned.name).filter(|_| planned.is_planned())?).ok()?;
+        Some(found.with_generics(found.owner.clone(), planned.arguments.clone()))
     }
 
     /// Returns the method of each body, and then those that were emptied.

@@ -16,6 +16,8 @@ pub(super) const BARE_FRAME: u32 = 4 * WORD;
 pub(super) struct Weight {
     /// What cannot live in registers.
     pub bytes: u32,
+    /// The arguments of its largest call. All inlined code shares that room.
+    pub outgoing: u32,
     /// Places that take the address of a variable. One is enough to stop the JIT making jumps unasked.
     pub addresses: u32,
     /// Calls of code that we cannot read and that the JIT may inline.
@@ -23,7 +25,7 @@ pub(super) struct Weight {
 }
 
 impl Weight {
-    pub const UNREAD: Self = Self { bytes: 0, addresses: 0, unread: 1 };
+    pub const UNREAD: Self = Self { bytes: 0, outgoing: 0, addresses: 0, unread: 1 };
 
     /// Without the callees.
     pub fn of(program: &Program, routine: &Routine<'_>) -> Self {
@@ -38,13 +40,23 @@ impl Weight {
         let outgoing = outgoing.map(|callee| {
             CallShape::of(program, callee).map_or(UNKNOWN_STRUCT, |shape| Convention::SystemV.stack_bytes(&shape))
         });
-        let bytes = structs.fold(outgoing.max().unwrap_or(0), u32::saturating_add);
-        Self { bytes, addresses: routine.addresses().count() as u32, unread: 0 }
+        let (bytes, outgoing) = (structs.fold(0, u32::saturating_add), outgoing.max().unwrap_or(0));
+        Self { bytes, outgoing, addresses: routine.addresses().count() as u32, unread: 0 }
+    }
+
+    pub fn all_bytes(self) -> u32 {
+        self.bytes.saturating_add(self.outgoing)
+    }
+
+    /// For code of which the JIT keeps the one or the other.
+    pub fn or(self, other: Self) -> Self {
+        Self { bytes: self.bytes.max(other.bytes), ..self.plus(other) }
     }
 
     pub fn plus(self, other: Self) -> Self {
         Self {
             bytes: self.bytes.saturating_add(other.bytes),
+            outgoing: self.outgoing.max(other.outgoing),
             addresses: self.addresses.saturating_add(other.addresses),
             unread: self.unread.saturating_add(other.unread),
         }
@@ -82,7 +94,7 @@ impl Frame {
         let results = routine.sites.iter().filter(|site| !site.is_last).filter_map(Site::result).filter(is_spilled);
         let arguments = routine.method.argument_types();
         Self {
-            optimised: sum(&mut arguments.iter().cloned()).saturating_add(weight.bytes),
+            optimised: sum(&mut arguments.iter().cloned()).saturating_add(weight.all_bytes()),
             unoptimised: sum(&mut arguments.into_iter().chain(routine.code.locals.iter().cloned()).chain(results)),
         }
     }
@@ -90,7 +102,7 @@ impl Frame {
 
 /// The bytes of an optimised frame that are the method's own doing.
 pub(super) fn own_bytes(program: &Program, routine: &Routine<'_>) -> u32 {
-    BARE_FRAME.saturating_add(Weight::of(program, routine).bytes)
+    BARE_FRAME.saturating_add(Weight::of(program, routine).all_bytes())
 }
 
 fn size_of(program: &Program, value: &Type) -> u32 {

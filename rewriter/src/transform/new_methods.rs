@@ -16,14 +16,26 @@ pub(crate) struct NewMethod {
 #[derive(Clone, Default)]
 pub(crate) struct NewMethods {
     pub all: Vec<NewMethod>,
+    /// The method that is being changed, as the user wrote it.
+    owner: String,
     names: usize,
 }
 
 impl NewMethods {
-    /// A name of its own, which starts as the user's does. Code can call the method by it before it is added.
-    pub fn name(&mut self, stem: &str) -> String {
+    pub fn of(owner: String) -> Self {
+        Self { owner, ..Self::default() }
+    }
+
+    /// A name for code that does some of the owner's work. Code can call the method by it before it is added.
+    pub fn name(&mut self, job: &str) -> String {
         self.names += 1;
-        format!("{}@{}", stem.split('@').next().unwrap_or(stem), self.names)
+        format!("{}@{job}{}", self.owner, self.names)
+    }
+
+    /// The same for a copy of the method that the user called `original`.
+    pub fn name_of_copy(&mut self, original: &str) -> String {
+        self.names += 1;
+        format!("{original}@{}", self.names)
     }
 
     /// Returns what calls it.

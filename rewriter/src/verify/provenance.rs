@@ -192,7 +192,12 @@ impl Trace {
             }
         }
         let mut shared = FxHashMap::<Vec<Callee>, Arc<[Place]>>::default();
-        for call in self.calls.iter_mut().filter(|call| is_sought(&call.from)) {
+        // A new method that does the work of one of FSharp.Core's is no copy of the functions that it holds.
+        let does_cores_work = |call: &NewCall| {
+            let is_of_core = |place: Place| self.sources[place.source.0].calls[place.call].callee.is_in_fsharp_core();
+            call.new_method.is_some() && matches!(call.from, From::Replaces(place) if is_of_core(place))
+        };
+        for call in self.calls.iter_mut().filter(|call| is_sought(&call.from) && !does_cores_work(call)) {
             let gather = || call.callees.iter().filter_map(|callee| by_callee.get(callee)).flatten().copied().collect();
             let places = shared.entry(call.callees.clone()).or_insert_with(gather);
             if !places.is_empty() {

@@ -12,6 +12,8 @@ pub struct Build {
     pub cases: Vec<String>,
     pub before: Program,
     pub after: Program,
+    /// Woven as a whole application, FSharp.Core included.
+    whole: Program,
     /// With `--by-pass`, a weave for each pass.
     pub by_pass: Vec<(String, Weave)>,
     /// For a `--realsig+` build, the same source built without.
@@ -41,7 +43,12 @@ impl Build {
             Ok(woven)
         };
         let passes = if arguments.by_pass { weave(Some("all"))?.passes } else { Vec::new() };
+        let whole = before.copy()?;
+        let mut command = Command::new(ilweave);
+        command.arg("rewrite").arg(whole.dir()).args(arguments.passes.iter().flat_map(|list| ["--passes", list]));
+        testkit::run(command.args(whole.framework_options()?))?.success()?;
         Ok(Self {
+            whole,
             cases: expected.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect(),
             after: weave(arguments.passes.as_deref())?.program,
             by_pass: passes
@@ -52,6 +59,10 @@ impl Build {
             before,
             without_realsig,
         })
+    }
+
+    pub fn woven_for(&self, case: &str) -> &Program {
+        if super::goals::WHOLE_APPLICATION_SAMPLES.contains(&sample_of(case)) { &self.whole } else { &self.after }
     }
 }
 

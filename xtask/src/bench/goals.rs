@@ -3,6 +3,9 @@
 /// The samples that SDK 8 and 9 slow down under `--realsig+`.
 pub const REGRESSED_SAMPLES: [&str; 4] = ["InnerRecursion", "LocalClosures", "GenericSearch", "Scanner"];
 
+/// The samples that are woven with FSharp.Core, as a whole application.
+pub const WHOLE_APPLICATION_SAMPLES: [&str; 1] = ["Maps"];
+
 /// How much longer a woven `--realsig+` build may take than a `--realsig-` build.
 pub const REALSIG_LIMIT: f64 = 1.05;
 
@@ -27,6 +30,7 @@ pub fn speed_up(case: &str) -> Option<f64> {
 pub fn twin_limit(case: &str) -> f64 {
     match case {
         "ArrayFold.folds" | "Formats.plain" | "Formats.padded" | "Formats.interpolated" => 1.2,
+        "Maps.tuple" | "Maps.struct" | "Maps.enum" | "TypedKeys.sortBy" | "TypedKeys.countBy" => 1.5,
         _ => 1.3,
     }
 }

@@ -73,7 +73,7 @@ impl<'a> Row<'a> {
         let twin = twin_of(self.case, &self.build.cases).map(|twin| (twin, goals::twin_limit(self.case)));
         twin.or_else(|| goals::baseline(self.case)).map(|(case, limit)| Baseline {
             label: case,
-            program: &self.build.after,
+            program: self.build.woven_for(case),
             case,
             limit,
         })
@@ -82,7 +82,7 @@ impl<'a> Row<'a> {
     fn jobs(&self) -> impl Iterator<Item = (&'a Program, &'a str)> {
         let (build, case) = (self.build, self.case);
         let alone = build.by_pass.iter().filter(move |(_, weave)| weave.touches(case)).map(|(_, weave)| &weave.program);
-        let programs = [&build.before, &build.after].into_iter().chain(alone);
+        let programs = [&build.before, build.woven_for(case)].into_iter().chain(alone);
         programs.map(move |program| (program, case)).chain(self.baseline().map(|base| (base.program, base.case)))
     }
 
@@ -128,7 +128,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         println!("{}", printing::compare(&ilweave, builds[0].before.sdk(), &arguments)?);
     }
     if let Some(path) = arguments.svg {
-        let bar = |row: &Row| (format!("{}, {}", row.case, row.build.label), row.speed_up(&row.build.after, &timings));
+        let bar = |row: &Row| {
+            (format!("{}, {}", row.case, row.build.label), row.speed_up(row.build.woven_for(row.case), &timings))
+        };
         let chart = chart::speed_ups(&rows.iter().map(bar).collect::<Vec<_>>());
         std::fs::write(&path, chart).with_context(|| format!("cannot write {}", path.display()))?;
     }

@@ -9,13 +9,14 @@ use super::{Row, goals};
 /// Each case before and after, and beside its baseline.
 pub fn cases(rows: &[Row], timings: &Timings, with_code_size: bool) -> Result<String> {
     let line = |row: &Row| {
-        let [before, after] = [&row.build.before, &row.build.after].map(|program| timings.of(program, row.case));
+        let [before, after] =
+            [&row.build.before, row.build.woven_for(row.case)].map(|program| timings.of(program, row.case));
         let code_size = |program| measure::code_size(program, row.case);
         let code = match with_code_size {
-            true => format!("{} → {}", code_size(&row.build.before)?, code_size(&row.build.after)?),
+            true => format!("{} → {}", code_size(&row.build.before)?, code_size(row.build.woven_for(row.case))?),
             false => String::new(),
         };
-        let speed_up = row.speed_up(&row.build.after, timings);
+        let speed_up = row.speed_up(row.build.woven_for(row.case), timings);
         let mut verdicts = Vec::from_iter(
             goals::speed_up(row.case).map(|goal| verdict(&format!("speed-up ≥ {goal:.2}"), speed_up >= goal)),
         );

@@ -55,7 +55,8 @@ pub(super) fn emit(plan: &Plan<'_>, passes: &[Pass]) -> Result<BTreeMap<usize, B
 }
 
 fn copy_name(plan: &Plan<'_>, index: usize) -> String {
-    let name = if let Role::Copy(copy, _) = &plan.routines[index].role { &*copy.method.name } else { "" };
+    let copied = if let Role::Copy(copy, _) = &plan.routines[index].role { copy.method.definition } else { None };
+    let name = copied.map(|id| plan.shared.program.short_name(id)).unwrap_or_default();
     format!("{name}@{}", index + 1 - plan.family.bodies.len())
 }
 

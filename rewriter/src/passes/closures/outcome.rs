@@ -172,7 +172,9 @@ impl Study {
                 }
             }
         }
-        outcome.class = Some(NewType::static_class(format!("specialized@{}", self.family.root().row), host));
+        let (root, program) = (self.family.root(), plan.shared.program);
+        outcome.class =
+            Some(NewType::static_class(format!("{}@specialized{}", program.short_name(root), root.row), host));
         let routines;
         (routines, outcome.bodies) = emit(plan, &passes)?.into_iter().unzip();
         Ok((outcome, routines))

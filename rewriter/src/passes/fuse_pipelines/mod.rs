@@ -92,7 +92,7 @@ fn fuse_all(change: &mut Change<'_>, changes_frame: bool, opens_functions: bool)
         }
         let notes = cuts_by_others(world.program, &function);
         let mut fuser =
-            Fuser { context: &context, loops: &loops, changes_frame, new_methods: NewMethods::default(), notes };
+            Fuser { context: &context, loops: &loops, changes_frame, new_methods: change.new_methods.clone(), notes };
         fuser.fuse_all(&mut function);
         let left = loops.left_in(&function);
         if left.is_empty() {

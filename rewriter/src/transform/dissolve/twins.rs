@@ -127,7 +127,7 @@ impl Dissolver<'_> {
             self.gather_shapes(&function, &mut vec![request.original.clone()], &mut shapes, &mut may_be_null)?;
             packing = Some(Packing::new(program, shapes, may_be_null)?);
         }
-        let name = self.new_methods.name(&program.short_name(id));
+        let name = self.new_methods.name_of_copy(&program.short_name(id));
         let class = std::mem::replace(&mut function.result_type, Type::VOID);
         function.result_type = packing.as_ref().map_or(class, |packing| packing.held.clone());
         let twin = Twin { request: request.clone(), method: planned(&name, &function), packing };
