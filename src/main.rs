@@ -1,12 +1,16 @@
 //! The `ilweave` command: arguments, terminal output, and running programs under .NET.
 
 mod commands;
+mod files;
 mod jit;
 mod msbuild;
+mod project;
 mod response_file;
 mod run;
 mod statistics;
+mod subject;
 mod terminal;
+mod unmatched;
 mod weave_args;
 
 use std::process::ExitCode;
@@ -22,11 +26,11 @@ const BAD_INPUT: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
+  ilweave verify MyApp.sln --run --test          Build it unwoven and woven, and check that they agree
+  ilweave bench App.fsproj -- input.txt          Time one build against the other
+  ilweave explain App.fsproj                     See what changes, and how to gain more
+  ilweave init                                   Weave in every Release build from now on
   ilweave rewrite App.dll -o woven/App.dll       Weave one assembly into an existing folder
-  ilweave explain App.dll                        See what would change, and why
-  ilweave verify App.dll woven/App.dll --run     Check the result, and run both
-  ilweave bench App.dll woven/App.dll            Time one against the other
-  ilweave init                                   Weave in every build from now on
 
 An argument @FILE stands for the lines of FILE, one argument a line.
 Exit status: 0 done, 1 a check failed, 2 bad usage or input.";

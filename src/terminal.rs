@@ -106,6 +106,15 @@ pub(crate) fn spinner(message: impl Display) -> ProgressBar {
     show_progress(ProgressBar::no_length(), "{spinner} {msg} ({elapsed})", message)
 }
 
+/// Like [`spinner`], for work so long that a log should tell of it too.
+pub(crate) fn stage(message: impl Display) -> ProgressBar {
+    let bar = spinner(&message);
+    if bar.is_hidden() {
+        let _ = writeln!(anstream::stderr(), "{}", Escaped(message));
+    }
+    bar
+}
+
 /// Like [`spinner`], for work of a known number of steps.
 pub(crate) fn progress(message: impl Display, steps: usize) -> ProgressBar {
     show_progress(ProgressBar::new(steps as u64), "{msg} [{bar:30}] {pos}/{len} ({elapsed})", message)

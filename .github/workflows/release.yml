@@ -55,6 +55,9 @@ jobs:
         with:
           path: target/binaries
       - run: rustup toolchain install stable --profile minimal --no-self-update
+      - uses: actions/setup-dotnet@v4
+        with:
+          dotnet-version: 6.0.x
       - run: cargo +stable xtask pack --binaries target/binaries --output target/dist
       - name: Archive each binary
         working-directory: target/binaries
@@ -68,7 +71,7 @@ jobs:
             esac
           done
           cd ../dist
-          sha256sum ilweave-* ILWeave.* > SHA256SUMS
+          sha256sum ilweave-* *.nupkg > SHA256SUMS
       - uses: actions/upload-artifact@v4
         with:
           name: release
@@ -95,12 +98,14 @@ jobs:
           dotnet new nugetconfig
           dotnet nuget add source dist --name dist --configfile nuget.config
           dotnet new console --language 'F#' --output App
-          package=$(echo dist/*.nupkg)
+          package=$(echo dist/ILWeave.MSBuild.*.nupkg)
           version=${package#dist/ILWeave.MSBuild.}
           dotnet add App package ILWeave.MSBuild --version "${version%.nupkg}"
           dotnet publish App --output published --property:ILWeaveApplication=true
           test -f App/obj/Release/net10.0/ilweave/application/FSharp.Core.dll
           dotnet published/App.dll
+          dotnet tool install ilweave --create-manifest-if-needed --version "${version%.nupkg}"
+          dotnet ilweave verify App --run
 
   draft:
     if: github.ref_type == 'tag'

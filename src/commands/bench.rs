@@ -1,6 +1,6 @@
 //! `ilweave bench`: times two builds against each other.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -11,10 +11,12 @@ use super::FORMAT_VERSION;
 use crate::CHECK_FAILED;
 use crate::run::RunArgs;
 use crate::statistics::{CONFIDENCE, FEWEST_PAIRS, Ratio, median};
+use crate::subject::{SubjectArgs, differing};
 use crate::terminal::{self, BAD, FAINT, GOOD, PLAIN, Page, STRONG};
 
 const EXAMPLES: &str = "\
 Examples:
+  ilweave bench App.fsproj -- input.txt
   ilweave bench App.dll woven/App.dll -- input.txt
   ilweave bench App.dll woven/App.dll --runs 50 --json
   ilweave bench Lib.dll woven/Lib.dll --app bin/Release/net8.0/Benchmarks.dll";
@@ -26,10 +28,8 @@ const SHORT_RUN_SECONDS: f64 = 0.2;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The assembly as it was
-    before: PathBuf,
-    /// The assembly to compare with it
-    after: PathBuf,
+    #[command(flatten)]
+    subject: SubjectArgs,
     /// How many times to time each build
     #[arg(long, value_name = "N", default_value_t = 20)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(FEWEST_PAIRS as u64..=100_000))]
@@ -56,6 +56,9 @@ struct Comparison<'a> {
     confidence: f64,
     before: Times<'a>,
     after: Times<'a>,
+    /// For a project or two folders: those that differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    assemblies: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +78,17 @@ struct Times<'a> {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        let builds = self.run.host.stage(&self.before, &self.after)?;
+        let subject = self.subject.open(&self.run.host)?;
+        let (builds, names) = (subject.program(&self.run.host)?, subject.sides());
+        let woven = if subject.is_one_assembly() {
+            Vec::new()
+        } else {
+            differing(builds.before.folder(), builds.after.folder(), &[])?
+        };
+        let assemblies: Vec<String> = woven.into_iter().map(|pair| pair.name).collect();
+        if assemblies.is_empty() && !subject.is_one_assembly() {
+            terminal::warning("the program is the same in both builds");
+        }
         let runner = self.run.runner(&builds)?;
         let sides = [&builds.before, &builds.after];
         let warmup = usize::from(self.warmup);
@@ -103,7 +116,8 @@ impl Args {
         drop(progress);
 
         let [before, after] = seconds;
-        let comparison = Comparison::new(Times::new(&self.before, before), Times::new(&self.after, after));
+        let comparison =
+            Comparison { assemblies, ..Comparison::new(Times::new(&names[0], before), Times::new(&names[1], after)) };
         if self.json { terminal::print_json(&comparison) } else { comparison.page().print() }?;
         Ok(ExitCode::SUCCESS)
     }
@@ -123,11 +137,22 @@ impl<'a> Comparison<'a> {
             Ratio { estimate: 1.0.., .. } => Verdict::Faster,
             _ => Verdict::Slower,
         };
-        Self { format_version: FORMAT_VERSION, verdict, speedup, confidence: CONFIDENCE, before, after }
+        Self {
+            format_version: FORMAT_VERSION,
+            verdict,
+            speedup,
+            confidence: CONFIDENCE,
+            before,
+            after,
+            assemblies: Vec::new(),
+        }
     }
 
     fn page(&self) -> Page {
         let mut page = Page::default();
+        if !self.assemblies.is_empty() {
+            page.line(FAINT, format_args!("The builds differ in {}", self.assemblies.join(", ")));
+        }
         for (label, times) in [("before", &self.before), ("after", &self.after)] {
             let fastest = times.seconds.iter().copied().fold(f64::INFINITY, f64::min);
             let slowest = times.seconds.iter().copied().fold(0.0, f64::max);

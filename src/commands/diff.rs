@@ -1,6 +1,6 @@
 //! `ilweave diff`: the methods that differ between two builds, as IL or as machine code.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -8,14 +8,16 @@ use ilweave_rewriter::diff::{self, Change, Method, MethodDiff};
 use serde::Serialize;
 use similar::{Algorithm, ChangeTag};
 
-use super::{FORMAT_VERSION, Filter};
+use super::{Assemblies, FORMAT_VERSION, Filter};
 use crate::jit::{Compilation, MachineCode, Outcome, Probe};
 use crate::run::HostArgs;
+use crate::subject::{Pair, Subject, SubjectArgs};
 use crate::terminal::{self, BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG, count};
 use crate::weave_args::References;
 
 const EXAMPLES: &str = "\
 Examples:
+  ilweave diff App.fsproj --filter Parser
   ilweave diff App.dll woven/App.dll
   ilweave diff App.dll woven/App.dll --summary
   ilweave diff App.dll woven/App.dll --jit --filter Parser.next --context 100";
@@ -24,10 +26,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The assembly as it was
-    before: PathBuf,
-    /// The assembly to compare with it
-    after: PathBuf,
+    #[command(flatten)]
+    subject: SubjectArgs,
     #[command(flatten)]
     filter: Filter,
     /// Show optimised machine code from the real runtime, and not IL
@@ -81,15 +81,44 @@ struct Version<'a> {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        let spinner = terminal::spinner("Comparing");
-        let mut methods = diff::compare(&self.before, &self.after)?;
-        drop(spinner);
+        let subject = self.subject.open(&self.host)?;
+        let (mut names, mut listings, mut page) = (Vec::new(), Vec::new(), Page::default());
+        for pair in subject.pairs(&self.references.paths)? {
+            let spinner = terminal::spinner(format_args!("Comparing {}", pair.name));
+            let methods = diff::compare(&pair.before, &pair.after)?;
+            drop(spinner);
+            names.extend(methods.iter().map(|method| method.name.clone()));
+            if !subject.is_one_assembly() {
+                page.line(STRONG.underline(), &pair.name);
+            }
+            listings.extend(self.compare(&subject, &pair, methods, &mut page)?);
+        }
+        self.filter.warn_if_idle(&names, "no method");
+        if names.is_empty() && !subject.is_one_assembly() {
+            page.line(STRONG, "No assembly differs");
+        }
+        match &listings[..] {
+            _ if !self.json => page.print(),
+            [listing] if subject.is_one_assembly() => terminal::print_json(listing),
+            assemblies => terminal::print_json(&Assemblies::of(assemblies)),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Returns the JSON if that is asked for, and otherwise adds to the page.
+    fn compare(
+        &self,
+        subject: &Subject,
+        pair: &Pair,
+        mut methods: Vec<MethodDiff>,
+        page: &mut Page,
+    ) -> Result<Option<serde_json::Value>> {
         methods.retain(|method| self.filter.admits(&method.name));
         let admitted = methods.len();
         methods.retain(|method| self.all || method.change != Change::Unchanged);
 
         let [before, after] =
-            if self.jit && !methods.is_empty() { self.compile(&methods)? } else { Default::default() };
+            if self.jit && !methods.is_empty() { self.compile(subject, pair, &methods)? } else { Default::default() };
         let entries = methods.iter().map(|method| Entry {
             method: &method.name,
             change: method.change,
@@ -99,15 +128,19 @@ impl Args {
         let methods: Vec<Entry> =
             entries.filter(|entry| entry.change != Change::Unchanged || !entry.has_same_code()).collect();
         let unchanged = admitted - methods.len();
+        let paths = subject.paths_of(pair);
         let listing =
-            Listing { format_version: FORMAT_VERSION, before: &self.before, after: &self.after, unchanged, methods };
-        if self.json { terminal::print_json(&listing) } else { self.page(&listing, &after.runtime).print() }?;
-        Ok(ExitCode::SUCCESS)
+            Listing { format_version: FORMAT_VERSION, before: &paths[0], after: &paths[1], unchanged, methods };
+        if self.json {
+            return Ok(Some(serde_json::to_value(&listing)?));
+        }
+        self.list(page, &listing, &after.runtime);
+        Ok(None)
     }
 
-    fn compile(&self, methods: &[MethodDiff]) -> Result<[Compilation; 2]> {
-        let builds = self.host.stage(&self.before, &self.after)?;
-        let probe = Probe::new(&self.host, &builds, &self.references.paths)?;
+    fn compile(&self, subject: &Subject, pair: &Pair, methods: &[MethodDiff]) -> Result<[Compilation; 2]> {
+        let builds = subject.hosts_of(pair, &self.host)?;
+        let probe = Probe::new(&self.host, &builds, &pair.references)?;
         let side = |pick: fn(&MethodDiff) -> Option<&Method>| -> Vec<&Method> {
             methods.iter().filter_map(pick).filter(|method| method.has_body).collect()
         };
@@ -117,10 +150,9 @@ impl Args {
         ])
     }
 
-    fn page(&self, listing: &Listing, runtime: &str) -> Page {
-        let mut page = Page::default();
+    fn list(&self, page: &mut Page, listing: &Listing, runtime: &str) {
         for entry in &listing.methods {
-            self.show(&mut page, entry);
+            self.show(page, entry);
         }
         let number = |change| listing.methods.iter().filter(|entry| entry.change == change).count();
         let (added, removed) = (number(Change::Added), number(Change::Removed));
@@ -134,7 +166,6 @@ impl Args {
                 [0, 1].map(|side| listing.methods.iter().map(|entry| entry.sizes()[side]).sum::<usize>());
             page.line(PLAIN, format_args!("Their machine code on .NET {runtime}: {before} -> {after} bytes"));
         }
-        page
     }
 
     fn show(&self, page: &mut Page, entry: &Entry) {

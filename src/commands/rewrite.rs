@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use ilweave_rewriter::{Outcome, Report};
-use serde::Serialize;
 
-use super::FORMAT_VERSION;
+use super::Assemblies;
 use crate::CHECK_FAILED;
 use crate::terminal::{self, PLAIN, Page, STRONG};
+use crate::unmatched::{self, Spelling};
 use crate::weave_args::WeaveArgs;
 
 const EXAMPLES: &str = "\
@@ -41,13 +41,6 @@ pub(crate) struct Args {
     quiet: bool,
 }
 
-/// The report for a folder.
-#[derive(Serialize)]
-struct ApplicationReport<'a> {
-    format_version: u32,
-    assemblies: &'a [Report],
-}
-
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let mut options = self.weave.to_options();
@@ -63,6 +56,8 @@ impl Args {
         };
         drop(spinner);
 
+        let inputs: Vec<PathBuf> = reports.iter().map(|report| report.input.clone()).collect();
+        unmatched::settings(&options, &inputs, Spelling::Option).iter().for_each(terminal::warning);
         // Status 2 promises that the input is as it was, which no longer holds.
         Ok(match self.tell(&reports, is_application, report_file) {
             Ok(()) => ExitCode::SUCCESS,
@@ -78,7 +73,7 @@ impl Args {
         if let Some(file) = report_file {
             file.write(&match reports {
                 [report] if !is_application => terminal::json(report),
-                assemblies => terminal::json(&ApplicationReport { format_version: FORMAT_VERSION, assemblies }),
+                assemblies => terminal::json(&Assemblies::of(assemblies)),
             }?)?;
         }
         if self.quiet {

@@ -7,21 +7,24 @@ use anyhow::{Context, Result, ensure};
 use ilweave_rewriter::application::build::Facts;
 use ilweave_rewriter::{Report, Signing};
 
-use super::digest;
 use super::signing::ProjectKeys;
+use super::{digest, step};
 use crate::terminal::{self, Page};
+use crate::unmatched::{self, Spelling};
 use crate::weave_args::WeaveArgs;
 
-#[derive(clap::Args)]
+#[derive(clap::Parser)]
 pub(crate) struct Args {
-    unwoven: PathBuf,
-    output: PathBuf,
+    pub(crate) unwoven: PathBuf,
+    pub(crate) output: PathBuf,
     #[command(flatten)]
-    weave: WeaveArgs,
+    pub(crate) weave: WeaveArgs,
     #[command(flatten)]
     keys: ProjectKeys,
     #[arg(long)]
     report: Option<PathBuf>,
+    #[arg(long)]
+    verify: bool,
 }
 
 impl Args {
@@ -42,9 +45,13 @@ impl Args {
         if let Some(path) = &self.report {
             write_report(path, &report).with_context(|| format!("{}: cannot write the report", path.display()))?;
         }
+        if self.verify {
+            step::verify(&self.unwoven, &self.output, &options.references)?;
+        }
         digest::record(&self.unwoven, &self.output)?;
         let mut page = Page::default();
-        super::describe(&mut page, &report);
+        step::describe(&mut page, &report, self.verify);
+        step::tell(&mut page, unmatched::settings(&options, std::slice::from_ref(&self.unwoven), Spelling::Property));
         page.print()
     }
 }

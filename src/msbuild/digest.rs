@@ -14,7 +14,7 @@ pub(super) fn record(unwoven: &Path, woven: &Path) -> Result<()> {
 }
 
 /// Whether `woven` is, byte for byte, what was woven from `unwoven`.
-pub(super) fn matches(unwoven: &Path, woven: &Path) -> bool {
+pub(crate) fn matches(unwoven: &Path, woven: &Path) -> bool {
     fs::read_to_string(path_for(unwoven)).is_ok_and(|recorded| digest(woven).is_ok_and(|found| found == recorded))
 }
 

@@ -1,19 +1,21 @@
 //! Weaving from MSBuild: `init`, and the steps that msbuild/ILWeave.targets runs.
 
-mod compile;
-mod digest;
+pub(crate) mod compile;
+pub(crate) mod digest;
 mod init;
 mod publish;
 mod signing;
+mod step;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use ilweave_rewriter::Report;
 use ilweave_rewriter::application::build;
 
-use crate::terminal::{self, PLAIN, Page};
+use crate::terminal::{self};
+
+pub(crate) const TARGETS: &str = include_str!("../../msbuild/ILWeave.targets");
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -28,6 +30,7 @@ pub(crate) enum Step {
     Compile(Box<compile::Args>),
     Check { shipped: Vec<PathBuf> },
     Publish(Box<publish::Args>),
+    Path,
 }
 
 impl Command {
@@ -37,18 +40,8 @@ impl Command {
             Self::Msbuild(Step::Compile(args)) => args.run()?,
             Self::Msbuild(Step::Check { shipped }) => build::check_reliances(&shipped)?,
             Self::Msbuild(Step::Publish(args)) => args.run()?,
+            Self::Msbuild(Step::Path) => terminal::print(&format!("{}\n", std::env::current_exe()?.display()))?,
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// A report's warnings become plain messages: the build caused them, and `-warnaserror` must not fail on them.
-fn describe(page: &mut Page, report: &Report) {
-    let name = report.input.file_name().unwrap_or_default().display();
-    let changes = terminal::count(report.passes.iter().map(|pass| pass.changed).sum(), "change");
-    page.span(PLAIN, format_args!("ilweave: {name}: {changes}"));
-    for warning in &report.warnings {
-        page.span(PLAIN, format_args!("; {warning}"));
-    }
-    page.end_line();
 }

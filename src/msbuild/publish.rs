@@ -1,4 +1,4 @@
-//! The step in a publish: weaves copies of the application's F# assemblies together.
+//! The step in a publish, or in a build with `ILWeaveWholeBuild`: weaves copies of the application's F# assemblies together.
 
 use std::fs;
 use std::io;
@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use ilweave_rewriter::application::build::{self, Facts};
 use ilweave_rewriter::{Options, Signing};
 
-use super::digest;
 use super::signing::ProjectKeys;
+use super::{digest, step};
 use crate::terminal::{PLAIN, Page};
 use crate::weave_args::WeaveArgs;
+use crate::{files, unmatched};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,6 +33,8 @@ pub(crate) struct Args {
     /// The runtime verifies strong names
     #[arg(long)]
     checks_signatures: bool,
+    #[arg(long)]
+    verify: bool,
 }
 
 impl Args {
@@ -66,9 +69,22 @@ impl Args {
             options.signing = Signing::Public;
         }
         build::check_reliances(&application)?;
+        let names: Vec<String> = application.iter().map(|path| files::stem(path)).collect();
+        let is_idle = |kept: &&String| !names.iter().any(|name| name.eq_ignore_ascii_case(kept));
+        let idle = self.keep.iter().filter(is_idle);
+        step::tell(
+            &mut page,
+            idle.map(|kept| unmatched::message("ILWeaveKeep", kept, "no assembly that ships", &names)),
+        );
+        let unwoven = self.shipped.iter().map(|path| self.unwoven_of(path).unwrap_or(path).clone());
+        let originals: Vec<PathBuf> = unwoven.chain(options.references.clone()).collect();
         options.references.splice(..0, application);
         for report in build::rewrite_copies(stage.path(), &options)? {
-            super::describe(&mut page, &report);
+            let original = originals.iter().find(|path| path.file_name() == report.input.file_name());
+            if let Some(original) = original.filter(|_| self.verify) {
+                step::verify(original, &report.input, &originals)?;
+            }
+            step::describe(&mut page, &report, self.verify);
         }
         mirror(stage.path(), &self.output).with_context(cannot_write)?;
         page.print()

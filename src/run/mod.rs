@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 pub(crate) use dotnet::{Dotnet, runtime_config};
 pub(crate) use input::Input;
 pub(crate) use process::{Ending, Finished, Limit, execute};
-pub(crate) use stage::{Build, Builds};
+pub(crate) use stage::{Build, Builds, copy_folder};
 
 /// Where and how to run code under .NET.
 #[derive(clap::Args)]
@@ -24,9 +24,9 @@ pub(crate) struct HostArgs {
     /// The dotnet executable [default: from DOTNET_HOST_PATH, DOTNET_ROOT or PATH]
     #[arg(long, value_name = "FILE")]
     dotnet: Option<PathBuf>,
-    /// For a library: a built program or test assembly that uses it. Each build is put in a copy of its folder
+    /// Which of several executables to run. For a single library: a built program or test assembly that uses it
     #[arg(long, value_name = "FILE")]
-    app: Option<PathBuf>,
+    pub(crate) app: Option<PathBuf>,
     /// Stop a run after this many seconds
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = parse_seconds)]
     pub(crate) timeout: Duration,

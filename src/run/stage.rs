@@ -52,6 +52,25 @@ impl Builds {
         let home = Home::list(entry, &slot)?;
         Ok(Self { before: home.copy_with(before)?, after: home.copy_with(after)? })
     }
+
+    /// For assemblies that lie among all that they need, with the program that each belongs to.
+    pub(crate) fn whole(assemblies: [&Path; 2], entries: [&Path; 2], [before, after]: [PathBuf; 2]) -> Result<Self> {
+        let build = |side: usize, given| {
+            expect_image(entries[side])?;
+            anyhow::Ok(Build { given, entry: path::absolute(entries[side])?, ..Build::in_place(assemblies[side])? })
+        };
+        Ok(Self { before: build(0, before)?, after: build(1, after)? })
+    }
+}
+
+pub(crate) fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    let home = Home::list(&from.join("any"), Path::new(""))?;
+    home.files.iter().try_for_each(|file| copy_file(&from.join(file), &to.join(file)))
+}
+
+fn copy_file(from: &Path, to: &Path) -> Result<()> {
+    let copied = fs::create_dir_all(to.with_file_name("")).and_then(|()| fs::copy(from, to));
+    copied.map(drop).with_context(|| format!("{}: cannot copy to {}", from.display(), to.display()))
 }
 
 impl Build {
@@ -103,11 +122,7 @@ impl Home {
 
     fn copy_with(&self, given: &Path) -> Result<Build> {
         let copy = tempfile::Builder::new().prefix("ilweave-").tempdir().context("cannot create a temporary folder")?;
-        let put = |from: &Path, relative: &Path| {
-            let to = copy.path().join(relative);
-            let copied = fs::create_dir_all(to.with_file_name("")).and_then(|()| fs::copy(from, &to));
-            copied.map(drop).with_context(|| format!("{}: cannot copy to {}", from.display(), to.display()))
-        };
+        let put = |from: &Path, relative: &Path| copy_file(from, &copy.path().join(relative));
         let symbols = self.slot.with_extension("pdb");
         for file in self.files.iter().filter(|file| **file != self.slot && **file != symbols) {
             put(&self.folder.join(file), file)?;

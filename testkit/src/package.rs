@@ -1,4 +1,4 @@
-//! Writes the ILWeave.MSBuild package, for `cargo xtask pack` and for the tests that restore it.
+//! Writes the ILWeave.MSBuild package and the dotnet tool, for `cargo xtask pack` and for the tests that restore them.
 
 use std::env::consts::{ARCH, OS};
 use std::fs::{self, File};
@@ -9,13 +9,25 @@ use anyhow::{Context, Result};
 pub use zip::CompressionMethod;
 use zip::write::SimpleFileOptions;
 
+use crate::{Project, Sdk};
+
 /// The version of the package, which is that of the binary.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The machines that the package's targets can pick a binary for.
 pub const HOSTS: [&str; 6] = ["linux-x64", "linux-arm64", "osx-x64", "osx-arm64", "win-x64", "win-arm64"];
 
+/// The oldest SDK that can install the tool.
+const TOOL_SDK: u32 = 6;
+const TOOL_FOLDER: &str = "tools/net6.0/any";
+
 /// Each file's name in the package, and in the checkout.
+const TOOL_FILES: [(&str, &str); 4] = [
+    ("tools/net6.0/any/DotnetToolSettings.xml", "tool/DotnetToolSettings.xml"),
+    ("tools/net6.0/any/Launcher.runtimeconfig.json", "tool/Launcher.runtimeconfig.json"),
+    ("README.md", "tool/README.md"),
+    ("LICENSE.txt", "LICENSE"),
+];
 const FILES: [(&str, &str); 4] = [
     ("build/ILWeave.MSBuild.targets", "msbuild/ILWeave.MSBuild.targets"),
     ("build/ILWeave.targets", "msbuild/ILWeave.targets"),
@@ -25,7 +37,7 @@ const FILES: [(&str, &str); 4] = [
 
 const RELATIONSHIPS: &str = r#"<?xml version="1.0" encoding="utf-8"?>
 <Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">
-  <Relationship Id="manifest" Type="http://schemas.microsoft.com/packaging/2010/07/manifest" Target="/ILWeave.MSBuild.nuspec" />
+  <Relationship Id="manifest" Type="http://schemas.microsoft.com/packaging/2010/07/manifest" Target="/$id$.nuspec" />
 </Relationships>
 "#;
 
@@ -40,21 +52,46 @@ pub fn binary_name(host: &str) -> &'static str {
     if host.starts_with("win") { "ilweave.exe" } else { "ilweave" }
 }
 
-/// Writes the package into `folder`, with a binary for each of these hosts, and returns its path.
+/// Writes ILWeave.MSBuild into `folder`, with a binary for each of these hosts, and returns its path.
 pub fn write(folder: &Path, binaries: &[(String, PathBuf)], compression: CompressionMethod) -> Result<PathBuf> {
+    write_package(folder, "msbuild/ILWeave.MSBuild.nuspec", files(&FILES, "tools", binaries), compression)
+}
+
+/// The same for the dotnet tool.
+pub fn write_tool(folder: &Path, binaries: &[(String, PathBuf)], compression: CompressionMethod) -> Result<PathBuf> {
+    let launcher = Project::csharp(Sdk::get(TOOL_SDK)?, "Launcher").file("tool/Launcher.cs").build()?;
+    let mut files = files(&TOOL_FILES, &format!("{TOOL_FOLDER}/native"), binaries);
+    files.push((format!("{TOOL_FOLDER}/Launcher.dll"), launcher.dll()));
+    write_package(folder, "tool/ilweave.nuspec", files, compression)
+}
+
+fn files(sources: &[(&str, &str)], binary_folder: &str, binaries: &[(String, PathBuf)]) -> Vec<(String, PathBuf)> {
+    let sources = sources.iter().map(|&(name, source)| (name.to_owned(), crate::repository().join(source)));
+    let place =
+        |(host, binary): &(String, PathBuf)| (format!("{binary_folder}/{host}/{}", binary_name(host)), binary.clone());
+    sources.chain(binaries.iter().map(place)).collect()
+}
+
+fn write_package(
+    folder: &Path,
+    nuspec: &str,
+    files: Vec<(String, PathBuf)>,
+    compression: CompressionMethod,
+) -> Result<PathBuf> {
     let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    let manifest = String::from_utf8(read(&crate::repository().join("msbuild/ILWeave.MSBuild.nuspec"))?)?;
-    let mut parts = vec![("ILWeave.MSBuild.nuspec".to_owned(), manifest.replace("$version$", VERSION).into_bytes())];
-    for (name, source) in FILES {
-        parts.push((name.to_owned(), read(&crate::repository().join(source))?));
-    }
-    for (host, binary) in binaries {
-        parts.push((format!("tools/{host}/{}", binary_name(host)), read(binary)?));
+    let id = Path::new(nuspec).file_stem().unwrap_or_default().to_string_lossy();
+    let manifest = String::from_utf8(read(&crate::repository().join(nuspec))?)?;
+    let mut parts = vec![(format!("{id}.nuspec"), manifest.replace("$version$", VERSION).into_bytes())];
+    for (name, source) in files {
+        parts.push((name, read(&source)?));
     }
     let types = content_types(parts.iter().map(|(name, _)| name));
-    parts.extend([("_rels/.rels".to_owned(), RELATIONSHIPS.into()), ("[Content_Types].xml".to_owned(), types.into())]);
+    parts.extend([
+        ("_rels/.rels".to_owned(), RELATIONSHIPS.replace("$id$", &id).into()),
+        ("[Content_Types].xml".to_owned(), types.into()),
+    ]);
 
-    let path = folder.join(format!("ILWeave.MSBuild.{VERSION}.nupkg"));
+    let path = folder.join(format!("{id}.{VERSION}.nupkg"));
     let file = fs::create_dir_all(folder).and_then(|()| File::create(&path));
     let mut archive = zip::ZipWriter::new(file.with_context(|| format!("cannot write {}", path.display()))?);
     for (name, bytes) in parts {

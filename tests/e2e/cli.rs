@@ -194,7 +194,7 @@ fn every_command_has_examples_and_the_manual_has_every_option() -> Result<()> {
 fn completions_know_the_options() -> Result<()> {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         let script = run_ilweave(["completions", shell])?.success()?;
-        assert!(script.contains("bisect-limit") && !script.contains("msbuild"), "{shell}");
+        assert!(script.contains("bisect-limit") && !script.contains("checks-signatures"), "{shell}");
     }
     Ok(())
 }
@@ -226,7 +226,7 @@ fn control_characters_in_names_are_escaped() -> Result<()> {
     let name = image.windows(9).position(|window| window == b"odd name\0").expect("the name is in the string heap");
     image[name..][..8].copy_from_slice(b"odd\x1b[2J\x07");
     fs::write(program.dll(), image)?;
-    let explained = run_in(program.dir(), &["explain", "Parity.dll"])?.success()?;
+    let explained = run_in(program.dir(), &["explain", "Parity.dll", "--all"])?.success()?;
     let compared = testkit::run(&mut on_pair("diff", &original, &program))?.success()?;
     let refused = run_in(program.dir(), &["rewrite", "odd\x1b[2J\x07.dll"])?.stderr;
     for text in [explained, compared, refused] {

@@ -35,7 +35,7 @@ fn the_summary_comes_first_and_nothing_is_written() -> Result<()> {
 
 #[test]
 fn a_kept_prefix_shows_its_cycle() -> Result<()> {
-    let text = explain(&parity()?, &["--filter", "parity.iseven"])?;
+    let text = explain(&parity()?, &["--filter", "parity.iseven", "--all"])?;
     assert!(text.contains("kept     strip-tail: ") && text.contains(&line_of("else isOdd")), "{text}");
     let (_, cycle) = text.split_once("cycle: ").unwrap_or_default();
     assert!(cycle.contains("Parity.isEven") && cycle.contains("Parity.isOdd") && cycle.contains("-> "), "{text}");
@@ -45,7 +45,8 @@ fn a_kept_prefix_shows_its_cycle() -> Result<()> {
 
 #[test]
 fn a_closure_is_lifted_or_shows_where_it_escapes() -> Result<()> {
-    let text = explain(&parity()?, &[])?;
+    assert!(!explain(&parity()?, &[])?.contains("escapes at: "));
+    let text = explain(&parity()?, &["--all"])?;
     assert!(text.contains("changed  lift-closures: ") && text.contains(&line_of("let rec up")), "{text}");
     let (_, escape) = text.split_once("escapes at: ").unwrap_or_default();
     assert!(escape.split_inclusive('\n').next().is_some_and(|line| line.ends_with(&line_of("stored <- "))), "{text}");
@@ -96,5 +97,24 @@ fn the_bisect_limit_applies_the_edits_that_explain_numbers_first() -> Result<()>
         assert_eq!(edits(&["--bisect-limit", &limit.to_string()])?, first);
     }
     assert!(explain(&program, &[])?.contains("(edit 1)"));
+    Ok(())
+}
+
+#[test]
+fn a_name_that_matches_nothing_gets_a_warning_with_the_nearest() -> Result<()> {
+    let options = ["--exclude", "Parity.isEvn", "--exclude", "*.isOdd", "--trust", "FSharp.Cor", "--filter", "revrse"];
+    let warnings = testkit::run(ilweave().arg("explain").arg(parity()?.dll()).args(options))?.stderr;
+    let nearest: Vec<&str> = warnings.lines().filter_map(|line| line.rsplit('\'').nth(1)).collect();
+    assert_eq!(nearest, ["Parity.reverse", "Parity.isEven", "FSharp.Core"], "{warnings}");
+    Ok(())
+}
+
+#[test]
+fn a_folder_is_explained_in_lines_that_an_editor_links() -> Result<()> {
+    let program = parity()?.copy()?;
+    fs::remove_file(program.dir().join("FSharp.Core.dll"))?;
+    let text = testkit::run(ilweave().arg("explain").arg(program.dir()).args(["--format", "msbuild"]))?.success()?;
+    assert!(text.contains("/src/Parity.fs(5,1): info ILW100: Parity.up is optimised by lift-closures: "), "{text}");
+    assert!(text.contains(": warning ILW101: Parity.reverse is left as it is"), "{text}");
     Ok(())
 }

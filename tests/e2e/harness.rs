@@ -97,7 +97,8 @@ impl Woven {
     }
 
     fn verify_libraries(&self) -> Result<()> {
-        let mut pairs = self.before.libraries().into_iter().zip(self.after.libraries());
+        let pairs = self.before.libraries().into_iter().zip(self.after.libraries());
+        let mut pairs = pairs.filter(|(before, after)| std::fs::read(before).ok() != std::fs::read(after).ok());
         pairs.try_for_each(|(before, after)| {
             testkit::run(&mut self.verify_command(&before, &after))?.success().map(drop)
         })

@@ -155,7 +155,7 @@ fn an_executable_must_ship_what_its_libraries_relied_on() -> Result<()> {
     fs::copy(base(sdk, 1)?.dll(), solution.path("Base.dll"))?;
     solution.dotnet("build Host")?;
     fs::copy(base(sdk, 2)?.dll(), solution.path("Base.dll"))?;
-    let words = ["Lib.dll: was woven against the code of Base", "ship that build of Base"];
+    let words = ["Lib.dll: was optimised for one particular build of Base", "Use the same Base for both"];
     solution.require_error("build Host --no-restore", "ILW003", &words)?;
     solution.require_error("build Host --no-restore", "ILW003", &words)?;
     solution.require_error("publish Host -c Debug --no-build", "ILW004", &words)

@@ -87,6 +87,6 @@ fn a_copy_for_a_method_that_the_jit_refused_already_is_a_note() -> Result<()> {
     let woven = weave(&project(Sdk::get(10)?, "Refused").build()?, &["--skip", "fuse-pipelines"])?;
     assert_eq!(woven.changed(Pass::Specialize), 1);
     let printed = woven.verify_run(&[])?;
-    assert!(printed.contains("as in BEFORE, specialized@"), "{printed}");
+    assert!(printed.contains("as in BEFORE, neverCalled@specialized"), "{printed}");
     Ok(())
 }

@@ -44,11 +44,11 @@ fn the_mvid_and_time_stamp_follow_the_content() -> Result<()> {
 #[test]
 fn weaving_again_is_a_quiet_success_that_touches_nothing() -> Result<()> {
     let program = traces_copy()?;
-    rewrite(&program.dll(), &["--exclude", "A", "--exclude", "B"])?;
+    rewrite(&program.dll(), &["--exclude", "*.odd", "--exclude", "Traces"])?;
     let times =
         || Ok::<_, std::io::Error>([program.dll().metadata()?.modified()?, program.pdb().metadata()?.modified()?]);
     let (before, written) = (contents(program.dir())?, times()?);
-    let reordered = ["--exclude", "B", "--exclude", "A"];
+    let reordered = ["--exclude", "Traces", "--exclude", "*.odd"];
     let again = try_rewrite(&program.dll(), &reordered)?;
     assert!(again.status.success() && again.stderr.is_empty(), "{again}");
     assert_eq!(rewrite(&program.dll(), &reordered)?.outcome, Outcome::AlreadyWoven);

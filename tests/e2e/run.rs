@@ -107,8 +107,9 @@ fn piped_input_reaches_both_and_is_not_waited_for() -> Result<()> {
     let [program, _] = subjects(Sdk::newest()?)?;
     let scratch = tempfile::tempdir()?;
     let log = scratch.path().join("log");
+    let woven = crate::harness::weave(&program, &[])?.after;
     let start = |mode: &str| {
-        verify_run(&program, &program).args(["--", mode]).arg(&log).stdin(Stdio::piped()).stdout(Stdio::null()).spawn()
+        verify_run(&program, &woven).args(["--", mode]).arg(&log).stdin(Stdio::piped()).stdout(Stdio::null()).spawn()
     };
     let input = "long enough to fill a pipe ".repeat(10_000);
     let mut reading = start("log")?;
@@ -143,7 +144,10 @@ fn a_library_is_exercised_by_an_app_or_a_command() -> Result<()> {
     };
     let (before, after) = (library(1)?, library(2)?);
     let app = Project::csharp(sdk, "App").source("App.cs", "return Lib.Get();").reference(&before).build()?;
-    assert_refused(&testkit::run(&mut verify_run(&before, &before))?, &["Lib.dll", "--app", "--command"]);
+    assert_refused(
+        &testkit::run(&mut verify_run(&before, &crate::harness::weave(&before, &[])?.after))?,
+        &["Lib.dll", "--app", "--command"],
+    );
 
     for options in [&[][..], &["--command", "dotnet", "--", "exec", "{}"]] {
         let run = check("run", verify_run(&before, &after).arg("--app").arg(app.dll()).args(options))?;
@@ -221,6 +225,24 @@ fn a_jit_crash_is_reported_with_its_method_and_the_rest_are_still_tried() -> Res
     } else {
         // Other runtimes may have the fault or not, but no other method may be blamed.
         assert!(jit.failures.iter().all(|failure| failure.contains("StructLoop::rally")), "{jit:#?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn verify_fails_on_nothing_and_compares_folders() -> Result<()> {
+    let woven = crate::harness::weave(&crate::application::library(Sdk::newest()?)?, &[])?;
+    let (before, after) = (&woven.before, &woven.after);
+    let cases: [([&std::path::Path; 2], i32, &str); 5] = [
+        ([&before.dll(), &before.dll()], 1, "nothing differs"),
+        ([&after.dll(), &before.dll()], 1, "wrong order"),
+        ([after.dir(), after.dir()], 1, "nothing differs"),
+        ([after.dir(), before.dir()], 1, "wrong order"),
+        ([before.dir(), after.dir()], 0, "ok      Base.dll\nok      Lib.dll\n"),
+    ];
+    for (paths, status, words) in cases {
+        let finished = testkit::run(crate::harness::ilweave().arg("verify").args(paths))?;
+        assert!(finished.status.code() == Some(status) && finished.stdout.contains(words), "{finished}");
     }
     Ok(())
 }

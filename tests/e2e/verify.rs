@@ -75,7 +75,8 @@ fn check_il_file(name: &str) -> Result<Findings> {
         testkit::mono::assemble(&source, &assembly, &["-dll"]).map(|()| assembly)
     };
     let (before, after) = (assemble("before", '-', '+')?, assemble("after", '+', '-')?);
-    Findings::of(&before, &before)?.require_exactly(&[])?;
+    let unchanged = ilweave_rewriter::verify::verify(&before, &before, &Default::default())?;
+    ensure!(unchanged.passed(), "{unchanged}");
     let findings = Findings::of(&before, &after)?;
     findings.require_exactly(&text.lines().filter_map(|line| line.strip_prefix("! ")).collect::<Vec<_>>())?;
     text.lines().filter_map(|line| line.strip_prefix("? ")).try_for_each(|pattern| findings.require_note(pattern))?;

@@ -1,4 +1,4 @@
-//! Packs the NuGet package.
+//! Packs the two NuGet packages.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ pub struct Arguments {
     /// A folder with a binary for every host, as linux-x64/ilweave [default: build one, for this machine alone]
     #[arg(long, value_name = "DIR")]
     binaries: Option<PathBuf>,
-    /// The folder to write the package to [default: target/nuget]
+    /// The folder to write the packages to [default: target/nuget]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
 }
@@ -21,6 +21,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         None => vec![(package::host(), crate::release_binary()?)],
     };
     let folder = arguments.output.unwrap_or_else(|| testkit::target_dir().join("nuget"));
-    println!("{}", package::write(&folder, &binaries, CompressionMethod::Deflated)?.display());
+    for write in [package::write, package::write_tool] {
+        println!("{}", write(&folder, &binaries, CompressionMethod::Deflated)?.display());
+    }
     Ok(())
 }

@@ -5,14 +5,25 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use regex_lite::Regex;
 
-use super::{Args, Check};
+use super::check::Check;
 use crate::run::{Build, Builds, Finished, Runner};
 use crate::terminal;
 
 /// How much of a differing line is quoted, in bytes.
 const QUOTED: usize = 120;
 
-pub(super) fn check(args: &Args, builds: &Builds, runner: &Runner) -> Result<Check> {
+/// What may differ between the two runs.
+#[derive(clap::Args)]
+pub(super) struct Tolerance {
+    /// Text that may differ between runs, such as a time; may be repeated
+    #[arg(long, value_name = "REGEX", help_heading = "Running")]
+    ignore: Vec<Regex>,
+    /// Compare no output, and require both runs to exit with status 0
+    #[arg(long, help_heading = "Running", conflicts_with = "ignore")]
+    status_only: bool,
+}
+
+pub(super) fn check(args: &Tolerance, builds: &Builds, runner: &Runner) -> Result<Check> {
     let mut check = Check::new("run");
     let observe = |build: &Build| -> Result<Finished> {
         let _spinner = terminal::spinner(format_args!("Running {}", build.given.display()));

@@ -5,19 +5,20 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use ilweave_rewriter::diff::{self, Change, Method, MethodDiff};
 
-use super::{Args, Check};
+use super::check::Check;
 use crate::jit::{Compilation, Outcome, Probe};
-use crate::run::Builds;
+use crate::run::{Builds, HostArgs};
+use crate::subject::Pair;
 use crate::terminal::count;
 
-pub(super) fn check(args: &Args, builds: &Builds) -> Result<Check> {
-    let methods = diff::compare(&args.before, &args.after)?;
+pub(super) fn check(host: &HostArgs, pair: &Pair, builds: &Builds) -> Result<Check> {
+    let methods = diff::compare(&pair.before, &pair.after)?;
     let changed: Vec<(&MethodDiff, &Method)> = methods
         .iter()
         .filter(|method| method.change != Change::Unchanged)
         .filter_map(|method| Some((method, method.after.as_ref().filter(|after| after.has_body)?)))
         .collect();
-    let probe = Probe::new(&args.run_args.host, builds, &args.references.paths)?;
+    let probe = Probe::new(host, builds, &pair.references)?;
     let after = probe.compile(&builds.after, &changed.iter().map(|(_, after)| *after).collect::<Vec<_>>())?;
 
     let with_bodies = methods.iter().filter_map(|method| method.before.as_ref()).filter(|before| before.has_body);

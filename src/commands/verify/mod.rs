@@ -1,39 +1,43 @@
-//! `ilweave verify`: checks that one assembly is a sound rewrite of another.
+//! `ilweave verify`: checks that one build is a sound rewrite of another.
 
 mod behaviour;
+mod check;
 mod compiles;
+mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use ilweave_rewriter::verify;
-use regex_lite::Regex;
 use serde::Serialize;
 
 use super::FORMAT_VERSION;
 use crate::CHECK_FAILED;
-use crate::run::RunArgs;
-use crate::terminal::{self, BAD, FAINT, GOOD, PLAIN, Page, count};
+use crate::run::{Builds, RunArgs};
+use crate::subject::{Pair, Subject, SubjectArgs, differing};
+use crate::terminal::{self, BAD, GOOD, PLAIN, Page, count};
 use crate::weave_args::References;
+use behaviour::Tolerance;
+use check::Check;
 
 const EXAMPLES: &str = "\
 Examples:
+  ilweave verify MyApp.sln --test
+  ilweave verify App.fsproj --run -- input.txt
+  ilweave verify unwoven/ woven/ --run
   ilweave verify App.dll woven/App.dll
-  ilweave verify App.dll woven/App.dll --run -- input.txt
   ilweave verify Lib.dll woven/Lib.dll --run --app tests/bin/Release/net8.0/Tests.dll \\
       --status-only --command dotnet -- test {}";
 
-/// Check that AFTER is a sound rewrite of BEFORE
+/// Check that the woven build of a project, a folder or an assembly is a sound rewrite of the unwoven one
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("running").multiple(true).requires("run")
     .args(["app", "command", "input", "arguments", "ignore", "status_only"]))]
 pub(crate) struct Args {
-    /// The assembly as the compiler wrote it
-    before: PathBuf,
-    /// The rewritten assembly
-    after: PathBuf,
+    #[command(flatten)]
+    subject: SubjectArgs,
     #[command(flatten)]
     references: References,
     /// Print every check as JSON
@@ -42,88 +46,136 @@ pub(crate) struct Args {
     /// Also put each changed method through the optimising JIT, then run both and compare output and exit status
     #[arg(long, help_heading = "Running")]
     run: bool,
-    /// Text that may differ between runs, such as a time; may be repeated
-    #[arg(long, value_name = "REGEX", help_heading = "Running")]
-    ignore: Vec<Regex>,
-    /// Compare no output, and require both runs to exit with status 0
-    #[arg(long, help_heading = "Running", conflicts_with = "ignore")]
-    status_only: bool,
+    /// Also run the project's tests on both builds, and compare how each test ends
+    #[arg(long, help_heading = "Running", conflicts_with = "after")]
+    test: bool,
+    #[command(flatten)]
+    tolerance: Tolerance,
     #[command(flatten)]
     run_args: RunArgs,
 }
 
 #[derive(Serialize)]
-struct Verdict<'a> {
+struct Verdict {
     format_version: u32,
-    before: &'a Path,
-    after: &'a Path,
+    before: PathBuf,
+    after: PathBuf,
     passed: bool,
     checks: Vec<Check>,
-}
-
-#[derive(Serialize)]
-struct Check {
-    name: &'static str,
-    failures: Vec<String>,
-    /// What could not be checked, and what else the reader should know.
-    notes: Vec<String>,
-}
-
-impl Check {
-    fn new(name: &'static str) -> Self {
-        Self { name, failures: Vec::new(), notes: Vec::new() }
-    }
+    /// For a project or two folders: each assembly that differs. The checks above are then those of the whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assemblies: Option<Vec<Verdict>>,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        let mut checks = self.check_files()?;
-        if self.run {
-            let is_sound = checks.iter().all(|check| check.failures.is_empty());
-            match self.check_running() {
-                Ok(more) => checks.extend(more),
-                Err(error) if is_sound => return Err(error),
-                // The faults already found are the likely cause, and must not be lost.
-                Err(error) => checks.push(Check { failures: vec![format!("{error:#}")], ..Check::new("run") }),
-            }
-        }
-        let passed = checks.iter().all(|check| check.failures.is_empty());
-        let verdict =
-            Verdict { format_version: FORMAT_VERSION, before: &self.before, after: &self.after, passed, checks };
+        let subject = self.subject.open(&self.run_args.host)?;
+        let verdict = self.judge(&subject)?;
         if self.json { terminal::print_json(&verdict) } else { verdict.page().print() }?;
-        Ok(if passed { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) })
+        Ok(if verdict.passed { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) })
     }
 
-    fn check_files(&self) -> Result<Vec<Check>> {
-        let _spinner = terminal::spinner(format_args!("Checking {}", self.after.display()));
-        let mut options = verify::Options::default();
-        options.references = self.references.paths.clone();
-        let checks = verify::verify(&self.before, &self.after, &options)?.checks.into_iter();
-        Ok(checks.map(|check| Check { name: check.name, failures: check.failures, notes: check.notes }).collect())
+    fn judge(&self, subject: &Subject) -> Result<Verdict> {
+        // What cannot be run is told before the slow work.
+        let program =
+            (self.run && !subject.is_one_assembly()).then(|| subject.program(&self.run_args.host)).transpose()?;
+        let tested = match subject {
+            Subject::Project(built) if self.test => tests::require_tests(built).map(|()| Some(built))?,
+            _ => None,
+        };
+        let pairs = subject.pairs(&self.references.paths)?;
+        let (mut assemblies, mut checks) = (Vec::new(), Vec::new());
+        for pair in &pairs {
+            let mut own = check_files(pair)?;
+            if self.run {
+                let is_sound = own.iter().all(Check::has_passed);
+                match self.check_running(subject, pair) {
+                    Ok(more) => own.extend(more),
+                    Err(error) if is_sound => return Err(error),
+                    // The faults already found are the likely cause, and must not be lost.
+                    Err(error) => own.push(Check::failed("run", format!("{error:#}"))),
+                }
+            }
+            assemblies.push(Verdict::new(subject.paths_of(pair), own, None));
+        }
+        if subject.is_one_assembly() {
+            return Ok(assemblies.remove(0));
+        }
+        checks.extend(check_presence(subject, &pairs)?);
+        if !pairs.is_empty() {
+            checks.extend(program.map(|builds| self.check_program(&builds)).transpose()?);
+            checks.extend(tested.map(|built| tests::check(built, self.run_args.host.timeout)).transpose()?);
+        }
+        Ok(Verdict::new(subject.sides(), checks, Some(assemblies)))
     }
 
-    fn check_running(&self) -> Result<[Check; 2]> {
-        let builds = self.run_args.host.stage(&self.before, &self.after)?;
-        let runner = self.run_args.runner(&builds)?;
-        Ok([compiles::check(self, &builds)?, behaviour::check(self, &builds, &runner)?])
+    fn check_running(&self, subject: &Subject, pair: &Pair) -> Result<Vec<Check>> {
+        let (host, builds) = (&self.run_args.host, subject.hosts_of(pair, &self.run_args.host)?);
+        let runner = subject.is_one_assembly().then(|| self.run_args.runner(&builds)).transpose()?;
+        let compiles = compiles::check(host, pair, &builds)?;
+        let behaviour = runner.map(|runner| behaviour::check(&self.tolerance, &builds, &runner)).transpose()?;
+        Ok([compiles].into_iter().chain(behaviour).collect())
+    }
+
+    fn check_program(&self, builds: &Builds) -> Result<Check> {
+        if differing(builds.before.folder(), builds.after.folder(), &[])?.is_empty() {
+            return Ok(Check::failed("run", "nothing differs: the program uses no assembly that is woven".to_owned()));
+        }
+        behaviour::check(&self.tolerance, builds, &self.run_args.runner(builds)?)
     }
 }
 
-impl Verdict<'_> {
+fn check_files(pair: &Pair) -> Result<Vec<Check>> {
+    let _spinner = terminal::spinner(format_args!("Checking {}", pair.name));
+    let mut options = verify::Options::default();
+    options.references = pair.references.clone();
+    let checks = verify::verify(&pair.before, &pair.after, &options)?.checks.into_iter();
+    let mistake = match () {
+        _ if pair.is_identical() => {
+            "nothing differs: the two files are identical; give the unwoven file and then the woven one"
+        }
+        _ if pair.is_reversed() => "the two are in the wrong order: the first was woven from the second",
+        _ => {
+            return Ok(checks
+                .map(|check| Check { name: check.name, failures: check.failures, notes: check.notes })
+                .collect());
+        }
+    };
+    Ok(vec![Check::failed("inputs", mistake.to_owned())])
+}
+
+/// `None` if there is nothing to say.
+fn check_presence(subject: &Subject, pairs: &[Pair]) -> Result<Option<Check>> {
+    let mut check = Check::new("inputs");
+    check.notes.extend(subject.unpaired()?.iter().map(|path| format!("{} is in one folder only", path.display())));
+    let cause = match subject {
+        _ if !pairs.is_empty() => return Ok(Some(check).filter(|check| !check.notes.is_empty())),
+        Subject::Project(_) => {
+            "nothing differs: no project is woven in Release; is ILWeaveEnabled false, or is there no F# project?"
+        }
+        _ => "nothing differs: every assembly that both folders have is identical",
+    };
+    check.failures.push(cause.to_owned());
+    Ok(Some(check))
+}
+
+impl Verdict {
+    fn new([before, after]: [PathBuf; 2], checks: Vec<Check>, assemblies: Option<Vec<Self>>) -> Self {
+        let passed = checks.iter().all(Check::has_passed) && assemblies.iter().flatten().all(|it| it.passed);
+        Self { format_version: FORMAT_VERSION, before, after, passed, checks, assemblies }
+    }
+
     fn page(&self) -> Page {
         let mut page = Page::default();
-        for check in &self.checks {
-            let (style, word) = if check.failures.is_empty() { (GOOD, "ok") } else { (BAD, "FAILED") };
-            page.span(style, format_args!("{word:<8}")).line(PLAIN, check.name);
-            for failure in &check.failures {
-                page.line(PLAIN, format_args!("          {failure}"));
-            }
-            for note in &check.notes {
-                page.line(FAINT, format_args!("          note: {note}"));
-            }
+        for assembly in self.assemblies.iter().flatten() {
+            check::verdict(&mut page, assembly.passed)
+                .line(PLAIN, assembly.after.file_name().unwrap_or_default().display());
+            assembly.checks.iter().for_each(|check| check.show_details(&mut page, &format!("{}: ", check.name)));
         }
-        let (after, all) = (self.after.display(), count(self.checks.len(), "check"));
-        match self.checks.iter().filter(|check| !check.failures.is_empty()).count() {
+        self.checks.iter().for_each(|check| check.show(&mut page));
+        let checks = || self.checks.iter().chain(self.assemblies.iter().flatten().flat_map(|it| &it.checks));
+        let (after, all) = (self.after.display(), count(checks().count(), "check"));
+        match checks().filter(|check| !check.has_passed()).count() {
             0 => page.line(GOOD.bold(), format_args!("{after} passes all {all} against {}", self.before.display())),
             failed => page.line(BAD.bold(), format_args!("{after} fails {failed} of {all}")),
         };

@@ -44,9 +44,9 @@ impl<'a> ProjectFile<'a> {
         self.imports.iter().any(|(path, _)| path.contains(super::HOOK_NAME) && path.contains(".."))
     }
 
-    /// The import goes last. Its condition lets a project that has the package, or a second hook, weave once.
-    pub(super) fn with_import(&self, path: &str) -> Vec<u8> {
-        let import = format!(r#"<Import Project="{path}" Condition="'$(ILWeaveImported)' != 'true'" />"#);
+    /// The import goes last.
+    pub(super) fn with_import(&self, path: &str, condition: &str) -> Vec<u8> {
+        let import = format!(r#"<Import Project="{path}" Condition="{condition}" />"#);
         let end = self.root.end;
         if self.text[..end].ends_with("/>") {
             return self.splice(end - 2..end, &format!(">{import}{ADDED_END_TAG}"));

@@ -1,4 +1,4 @@
-//! A copy of the solution beside this file, for real `dotnet` commands.
+//! A copy of a solution, for real `dotnet` commands.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,8 @@ use crate::harness::{self, ILWEAVE};
 pub enum Hook {
     Package,
     Init,
+    /// They do not.
+    None,
 }
 
 pub struct Workspace {
@@ -29,10 +31,15 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// Of the solution beside this file.
     pub fn new(sdk: &'static Sdk, hook: Hook) -> Result<Self> {
+        Self::of("tests/e2e/msbuild/solution", sdk, hook)
+    }
+
+    pub fn of(solution: &str, sdk: &'static Sdk, hook: Hook) -> Result<Self> {
         let this = Self { sdk, hook, temporary: tempfile::tempdir()? };
         let root = this.path("");
-        testkit::copy_dir(&testkit::repository().join("tests/e2e/msbuild/solution"), &root)?;
+        testkit::copy_dir(&testkit::repository().join(solution), &root)?;
         sdk.pin(&root)?;
         // Only F# projects find the SDK's FSharp.Core package by themselves.
         testkit::copy_dir(&sdk.fsharp_dir().join("library-packs"), &this.path("feed"))?;
@@ -40,6 +47,8 @@ impl Workspace {
         testkit::run(Command::new(testkit::strong_name_tool()?).arg("-k").arg(this.path("my key.snk")))?.success()?;
         if hook == Hook::Init {
             testkit::run(harness::ilweave().arg("init").arg(&root))?.success()?;
+        }
+        if hook != Hook::Package {
             return Ok(this);
         }
         package::write(&this.path("feed"), &[(package::host(), ILWEAVE.into())], CompressionMethod::Stored)?;
@@ -67,10 +76,20 @@ impl Workspace {
 
     /// `dotnet` with the words of `line`, in the solution's folder.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.sdk.dotnet();
+        self.command_of(&self.sdk.dotnet_path(), line)
+    }
+
+    /// `ilweave` with the words of `line`, in the solution's folder.
+    pub fn ilweave(&self, line: &str) -> Result<Finished> {
+        testkit::run(&mut self.command_of(Path::new(ILWEAVE), line))
+    }
+
+    pub fn command_of(&self, program: &Path, line: &str) -> Command {
+        let mut command = Command::new(program);
+        self.sdk.configure(&mut command);
         command.args(line.split_whitespace().map(|word| word.replace("TFM", &self.sdk.framework())));
         command.current_dir(self.path("")).env("Framework", self.sdk.framework());
-        command.env("NUGET_PACKAGES", self.package_cache());
+        command.env("NUGET_PACKAGES", self.package_cache()).env("DOTNET_CLI_HOME", self.temporary.path());
         // These halve the time of processes that last for seconds.
         command.envs([("DOTNET_gcServer", "0"), ("DOTNET_TieredPGO", "0"), ("DOTNET_TC_CallCountingDelayMs", "2000")]);
         if self.hook == Hook::Init {
