@@ -51,6 +51,7 @@ const SINKS: &[&str] = &[
     "M.sumBy (fun x -> F)",
     "M.averageBy (fun x -> float (F))",
     "M.min",
+    "M.map float |> M.average",
     "M.maxBy (fun x -> F)",
     "M.length",
     "M.isEmpty",
@@ -128,8 +129,22 @@ impl Writer<'_> {
             "M.replicate N #",
         ];
         let own: &[&str] = match module {
-            "List" => &["list N", "list N", "[ 1 .. N ]", "[ for x in 0 .. N -> F ]", "[ N .. -2 .. 0 ]"],
-            "Array" => &["array N", "shared", "[| 1 .. N |]", "[| for x in 0 .. N -> F |]"],
+            "List" => &[
+                "list N",
+                "list N",
+                "[ 1 .. N ]",
+                "[ for x in 0 .. N -> F ]",
+                "[ N .. -2 .. 0 ]",
+                "([ 1L .. int64 N ] |> List.map int)",
+                "[ for y in int64 N .. -2L .. 0L -> int y ]",
+            ],
+            "Array" => &[
+                "array N",
+                "shared",
+                "[| 1 .. N |]",
+                "[| for x in 0 .. N -> F |]",
+                "([| 1L .. int64 N |] |> Array.map int)",
+            ],
             _ => &[
                 "loud 1 N",
                 "loud 2 N",
@@ -142,6 +157,8 @@ impl Writer<'_> {
                 "(text N |> Seq.map int)",
                 "seq { 1 .. N }",
                 "seq { N .. -2 .. 0 }",
+                "(seq { 9223372036854775803L .. 2L .. 9223372036854775801L + int64 (N % 7) } |> Seq.map int)",
+                "(seq { -9223372036854775808L .. 9223372036854775807L } |> Seq.truncate N |> Seq.map int)",
                 "seq { for x in 0 .. N do if P then yield F }",
                 "seq { for x in array N do for y in list x do yield y + F }",
                 "seq { yield #; yield! list N; for x in seq { 0 .. N } |> Seq.filter (fun x -> P) do yield x; yield F }",

@@ -13,6 +13,7 @@ fn pipelines_allocate_nothing_and_keep_their_order() -> Result<()> {
     let expected: &[(&str, &[Reason])] = &[
         ("Pipelines::generic", &[PipelineBecameLoop]),
         ("Pipelines::alone", &[PipelineBecameLoop]),
+        ("Pipelines::kept", &[PipelineBecameLoop]),
         ("Pipelines::sorted", &[CutsPipeline, PipelineBecameLoop, PipelineBecameLoop]),
         ("Pipelines::loud", &[StageHasEffects]),
         ("Pipelines::twice", &[SequenceEscapes, PipelineBecameLoop]),

@@ -190,14 +190,16 @@ pub(crate) fn item_of(collection: &Type) -> Option<Type> {
 impl Role {
     /// A quick test, which [`Self::of`] must confirm.
     pub fn may_be_named(name: &str) -> bool {
-        name == "RangeInt32" || STAGES.iter().any(|it| it.0 == name) || SINKS.iter().any(|it| it.0 == name)
+        matches!(name, "RangeInt32" | "RangeInt64")
+            || STAGES.iter().any(|it| it.0 == name)
+            || SINKS.iter().any(|it| it.0 == name)
     }
 
     pub fn of(program: &Program, method: &MethodRef) -> Option<Self> {
         let name = &*method.name;
         match (core_name(program, &method.owner)?, name) {
             ("Operators", "CreateSequence") | ("SeqModule", "OfList") | ("ListModule", "ToSeq") => Some(Self::Same),
-            ("OperatorIntrinsics", "RangeInt32") => Some(Self::Stage(Stage::Range)),
+            ("OperatorIntrinsics", "RangeInt32" | "RangeInt64") => Some(Self::Stage(Stage::Range)),
             ("StringModule", "Concat") => Some(Self::Sink(Sink::Join)),
             _ if !is_of_collections(program, method) => None,
             _ => (STAGES.iter().find(|it| it.0 == name).map(|it| Self::Stage(it.1)))

@@ -22,6 +22,21 @@ thrifty "written" (fun n -> seq { for x in numbers do if x > n then yield x } |>
 thrifty "pairs" (fun n -> numbers |> Seq.pairwise |> Seq.indexed |> Seq.sumBy (fun (i, (a, b)) -> i * a + b + n))
 thrifty "letters" (fun n -> "pipeline" |> Seq.filter (fun letter -> int letter > 105 + n) |> Seq.length)
 
+let hasSum n (items: int list) = items |> List.map (fun x -> x + n) |> List.contains 7
+
+thrifty "contains" (fun n -> if hasSum n numberList then 1 else 0)
+thrifty "least" (fun n -> numbers |> Array.filter (fun x -> x > n) |> Array.min)
+thrifty "best" (fun n -> numbers |> Array.filter (fun x -> x > n) |> Array.maxBy (fun x -> x % 4))
+thrifty "mean" (fun n -> numbers |> Array.filter (fun x -> x > n) |> Array.averageBy float |> int)
+thrifty "long list range" (fun n -> [ 1L .. int64 n ] |> List.filter (fun x -> x <> 2L) |> List.sum |> int)
+thrifty "long range" (fun n -> seq { Int64.MaxValue - int64 n .. Int64.MaxValue } |> Seq.length)
+
+let kept (least: int) (items: int list) = List.filter (fun x -> x >= least) items
+
+show "List.filter hands on the last cell if only that passes" (fun () ->
+    let items = opaque [ 1; 2; 3 ]
+    [ for least in 1..4 -> kept least items, obj.ReferenceEquals(kept least items, items.Tail.Tail) ])
+
 let generic (keep: 'T -> bool) (change: 'T -> 'U) (items: seq<'T>) = items |> Seq.filter keep |> Seq.map change |> Seq.toList
 let alone (prefix: string) (names: string list) = List.map (fun name -> prefix + name) names
 let sorted (items: int list) = items |> List.map (fun x -> -x) |> List.sortBy abs |> List.map (fun x -> x + 1)

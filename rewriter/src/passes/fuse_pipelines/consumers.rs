@@ -3,13 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use super::filling::{increase, measured, other_store, stores_zero};
+use super::filling::{increase, measured, number, other_store};
 use super::links::{closed_web, real_uses};
+use super::reader::Context;
 use crate::analysis::escape::{Node, Usage, Web};
 use crate::fsharp::CoreType;
 use crate::il::Op;
-use crate::ir::{Block, Def, Function, Inst, Region, RegionKind, Value};
+use crate::ir::{Block, Def, Function, Inst, Region, RegionKind, Slot, Value};
 use crate::model::Program;
+use crate::transform::inline::{inline, instantiate};
+use crate::transform::simplify::simplify;
+
+const MAX_INNER_SIZE: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Step {
@@ -20,6 +25,8 @@ pub(super) enum Step {
     /// That test.
     Ask,
     Read,
+    /// How many items there were, which the counter says once they are through.
+    Count(Slot),
     Close,
     /// It only served one of the others.
     Drop,
@@ -28,6 +35,8 @@ pub(super) enum Step {
 pub(super) struct Consumer {
     pub web: Web,
     pub steps: BTreeMap<Inst, Step>,
+    /// A loop's test and its counter. While that is 0, the stream has been moved on already, to see that it is not empty.
+    pub peeked: Option<(Inst, Slot)>,
 }
 
 /// Runs a forward analysis from `start` until control comes back there. `None` if `visit` objects.
@@ -61,6 +70,8 @@ const MAY_MOVE: u8 = 1;
 const MAY_READ: u8 = 2;
 const UNSTARTED: u8 = 4;
 const CLOSED: u8 = 8;
+const AT_FIRST: u8 = 16;
+const THROUGH: u8 = 32;
 
 /// Which target a branch takes if the value is true.
 fn way_if_true(function: &Function, value: Value) -> Option<(Inst, usize)> {
@@ -70,6 +81,20 @@ fn way_if_true(function: &Function, value: Value) -> Option<(Inst, usize)> {
     let mut between = std::iter::successors(function.producer(value), |&it| function.next_inst(it)).skip(1);
     (is_next && between.all(|it| it == used.inst || function[it].slot().is_some()) && function.uses(value).len() == 1)
         .then_some((used.inst, way))
+}
+
+/// `List.contains` is a loop in an inner function. If the list that `start` makes goes to such a one, inlines it.
+pub(super) fn open_inner_function(context: &Context<'_>, function: &mut Function, start: Inst) -> Option<()> {
+    let (world, program) = (context.world, context.world.program);
+    let web = closed_web(program, function, &[function.result(start)?])?;
+    let [(call, _)] = real_uses(&web).collect::<Vec<_>>()[..] else { return None };
+    let callee = function[call].callee().filter(|it| !it.signature.has_this && it.name.contains('@'))?.clone();
+    world.check_movable(callee.definition?, context.host).ok()?;
+    let mut code = instantiate(program, &callee).ok().filter(|code| code.size() <= MAX_INNER_SIZE)?;
+    code.merged.push((*callee).clone());
+    inline(program, function, call, &code);
+    simplify(program, function);
+    Some(())
 }
 
 impl Consumer {
@@ -113,64 +138,73 @@ impl Consumer {
             _ => *state,
         };
         follow(function, start, MAY_MOVE, visit, along, |one, other| one & other)?;
-        (steps.values().filter(|&&it| it == Step::Close).count() <= 1).then_some(Self { web, steps })
+        (steps.values().filter(|&&it| it == Step::Close).count() <= 1).then_some(Self { web, steps, peeked: None })
     }
 
-    /// `start` makes an array, which a counter must run through from 0.
+    /// `start` makes an array, which a counter must run through. `min` and its kin first see that it is not empty, and
+    /// may take the first item before the loop.
     pub fn of_array(program: &Program, function: &Function, start: Inst) -> Option<Self> {
         let (web, mut steps) = (closed_web(program, function, &[function.result(start)?])?, BTreeMap::new());
         let (lengths, reads): (Vec<Inst>, Vec<Inst>) =
             real_uses(&web).map(|it| it.0).partition(|&it| function[it].op == Op::Ldlen);
-        let [length] = lengths[..] else { return None };
         let only_user = |inst: Inst| match function.uses(function.result(inst)?)[..] {
             [used] => Some(used.inst),
             _ => None,
         };
-        let narrowing = only_user(length)?;
-        let test = only_user(narrowing).filter(|&it| matches!(function[it].op, Op::Blt | Op::Bge))?;
-        measured(function, function[test].args[1]).filter(|it| it.0 == length)?;
+        let narrowed = |&length: &Inst| only_user(length).filter(|&it| function[it].op == Op::ConvI4);
+        let narrowings: Vec<Inst> = lengths.iter().map(narrowed).collect::<Option<_>>()?;
+        let branch =
+            |ops: [Op; 2]| narrowings.iter().filter_map(|&it| only_user(it)).find(|&it| ops.contains(&function[it].op));
+        let (test, peek) = (branch([Op::Blt, Op::Bge])?, branch([Op::Brtrue, Op::Brfalse]));
+        measured(function, function[test].args[1]).filter(|it| lengths.contains(&it.0))?;
         let load_of = |value: Value| function.maker(value).filter(|&it| function[it].op == Op::Ldloc);
         let tested = load_of(function[test].args[0]).filter(|&it| function.block_of(it) == function.block_of(test))?;
         let counter = function[tested].slot()?;
         let counting =
             function.accesses(counter).into_iter().find(|&it| increase(function, it) == Some((counter, 1)))?;
-        let zeroing = other_store(function, counter, counting).filter(|&it| stores_zero(function, it))?;
-        let mut loads = Vec::new();
+        let starting = other_store(function, counter, counting)?;
+        let first =
+            number(function, function[starting].args[0]).filter(|it| (0..=i64::from(peek.is_some())).contains(it))?;
+        let (mut loads, mut first_reads) = (Vec::new(), Vec::new());
         for &read in &reads {
-            let is_read = function[read].reads_item();
-            loads.push(
-                load_of(*function[read].args.get(1)?).filter(|&it| is_read && function[it].slot() == Some(counter))?,
-            );
+            let index = *function[read].args.get(1).filter(|_| function[read].reads_item())?;
+            match function.integer(index) {
+                Some(0) => first_reads.push(read),
+                _ => loads.push(load_of(index).filter(|&it| function[it].slot() == Some(counter))?),
+            }
         }
-        steps.extend([
-            (length, Step::Drop),
-            (narrowing, Step::Drop),
-            (test, Step::Next(usize::from(function[test].op == Op::Bge))),
-        ]);
-        steps.extend(reads.iter().map(|&read| (read, Step::Read)));
+        let branches = [test].into_iter().chain(peek);
+        steps
+            .extend(branches.map(|it| (it, Step::Next(usize::from(matches!(function[it].op, Op::Bge | Op::Brfalse))))));
+        for narrowing in narrowings {
+            let is_tested = only_user(narrowing).is_some_and(|it| steps.contains_key(&it));
+            steps.insert(narrowing, if is_tested { Step::Drop } else { Step::Count(counter) });
+        }
+        steps.extend(lengths.iter().map(|&it| (it, Step::Drop)).chain(reads.iter().map(|&it| (it, Step::Read))));
         let visit = |inst: Inst, state: &mut u8| {
             let (needed, next) = match () {
-                _ if inst == zeroing => (UNSTARTED, MAY_MOVE),
+                _ if Some(inst) == peek => (UNSTARTED, *state),
+                _ if inst == starting => (if peek.is_some() { AT_FIRST } else { UNSTARTED }, MAY_MOVE),
                 _ if inst == counting => (MAY_READ, MAY_MOVE),
                 _ if inst == test || inst == tested => (MAY_MOVE, *state),
+                _ if first_reads.contains(&inst) => (AT_FIRST, *state),
                 _ if reads.contains(&inst) || loads.contains(&inst) => (MAY_READ, *state),
+                _ if steps.get(&inst) == Some(&Step::Count(counter)) => (THROUGH, *state),
                 _ => return Some(()),
             };
             (std::mem::replace(state, next) & needed != 0).then_some(())
         };
-        let along = |inst: Inst, index: usize, state: &u8| match steps.get(&inst) {
-            Some(&Step::Next(way)) => {
-                if way == index {
-                    MAY_READ
-                } else {
-                    0
-                }
-            }
+        let along = |inst: Inst, index: usize, state: &u8| match (steps.get(&inst), inst == test) {
+            (Some(&Step::Next(way)), true) if way == index => MAY_READ,
+            (Some(Step::Next(_)), true) => THROUGH,
+            (Some(&Step::Next(way)), false) if way == index => AT_FIRST,
+            (Some(Step::Next(_)), false) => 0,
             _ => *state,
         };
         follow(function, start, UNSTARTED, visit, along, |one, other| one & other)?;
-        let is_level = [counting, zeroing].iter().all(|&it| is_beside(function, start, it));
-        Some(Self { web, steps }).filter(|it| is_level && it.is_level(function, start))
+        let is_level = [counting, starting].iter().all(|&it| is_beside(function, start, it));
+        let peeked = peek.filter(|_| first == 0).map(|_| (test, counter));
+        Some(Self { web, steps, peeked }).filter(|it| is_level && it.is_level(function, start))
     }
 
     /// `start` makes a list. Each variable must hold the cell that was last looked at, or the one after it.
@@ -229,12 +263,16 @@ impl Consumer {
             passed
         };
         let meet = |one: &Places, other: &Places| {
-            one.iter().filter(|it| other.get(it.0) == Some(it.1)).map(|it| (*it.0, *it.1)).collect()
+            let shared = |(&node, &cell): (&Node, &Cell)| match (cell, *other.get(&node)?) {
+                (Cell::Unseen, Cell::Next) | (Cell::Next, Cell::Unseen) => Some((node, Cell::Unseen)),
+                (_, also) => (cell == also).then_some((node, cell)),
+            };
+            one.iter().filter_map(shared).collect()
         };
-        follow(function, start, Places::from([(Node::Value(roots[0]), Cell::First)]), visit, along, meet)?;
+        follow(function, start, Places::from([(Node::Value(roots[0]), Cell::Unseen)]), visit, along, meet)?;
         let is_whole = web.uses.keys().all(|it| steps.contains_key(&it.0))
             && !matches!(function.def(roots[0]), Def::Parameter(..));
-        Some(Self { web, steps })
+        Some(Self { web, steps, peeked: None })
             .filter(|it| is_whole && it.is_level(function, start) && it.steps.values().any(|&it| it == Step::Advance))
     }
 
@@ -267,8 +305,8 @@ fn has_only_finally(function: &Function, body: Region) -> bool {
 /// Which cell of the list a value is.
 #[derive(Clone, Copy, PartialEq)]
 enum Cell {
-    /// Nothing has been looked at yet.
-    First,
+    /// The one to look at next, which may be the first.
+    Unseen,
     Current,
     /// Null, if the current one is the end.
     Next,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::links;
+use super::stream::INT64;
 use crate::analysis::escape::{Node, Web, only_source, sources};
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, item_of};
@@ -34,7 +35,7 @@ pub(super) struct Filling {
 }
 
 /// The number, if it is a constant or a widened one.
-fn number(function: &Function, value: Value) -> Option<i64> {
+pub(super) fn number(function: &Function, value: Value) -> Option<i64> {
     let widening = function.producer(value).filter(|&it| function[it].op == Op::ConvI8);
     function.integer(widening.map_or(value, |it| function[it].args[0]))
 }
@@ -58,7 +59,7 @@ pub(super) fn other_store(function: &Function, slot: Slot, increasing: Inst) -> 
     (function[first].op == Op::Stloc && !function.slots[slot].may_be_unset).then_some(first)
 }
 
-pub(super) fn stores_zero(function: &Function, store: Inst) -> bool {
+fn stores_zero(function: &Function, store: Inst) -> bool {
     number(function, function[store].args[0]) == Some(0)
 }
 
@@ -112,8 +113,9 @@ impl Filling {
         let is_in_loop = |inst: Inst| [header, latch].iter().chain(&body).any(|&it| it == function.block_of(inst));
         let is_private = |slot| function.accesses(slot).into_iter().all(|it| is_in_loop(it) || starts.contains(&it));
         let is_started = starts.iter().all(|&it| function.block_of(it) == function.block_of(entry));
-        (is_started && is_private(counter) && is_private(variable) && function.slots[variable].held == Type::INT32)
-            .then_some(())?;
+        let held = &function.slots[variable].held;
+        let is_integer = *held == Type::INT32 || (*held == INT64 && function[test].op == Op::BgeUn);
+        (is_started && is_private(counter) && is_private(variable) && is_integer).then_some(())?;
 
         let (data, limit) = (&function[store], function[test].args[1]);
         let (module, maker, count, item) = match data.callee() {

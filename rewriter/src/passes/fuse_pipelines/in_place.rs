@@ -23,7 +23,11 @@ pub(super) struct Stretch {
 impl Stretch {
     pub fn of(world: &World<'_>, function: &Function, start: Inst, consumer: &Consumer) -> Self {
         let (graph, first) = (Graph::of(function), function.block_of(start));
-        let steps = consumer.steps.iter().filter(|it| *it.1 != Step::Close);
+        let is_counted = |inst: Inst| {
+            let users = function.result(inst).into_iter().flat_map(|it| function.uses(it)).map(|it| it.inst);
+            users.chain([inst]).any(|it| matches!(consumer.steps.get(&it), Some(Step::Count(_))))
+        };
+        let steps = consumer.steps.iter().filter(|it| *it.1 != Step::Close && !is_counted(*it.0));
         let (mut blocks, mut pending) =
             (BTreeSet::from([first]), Vec::from_iter(steps.map(|it| function.block_of(*it.0))));
         while let Some(block) = pending.pop() {
@@ -90,6 +94,10 @@ pub(super) fn fuse(
         let mut b = Builder::before(program, function, inst);
         match step {
             Step::Next(way) => {
+                if let Some((_, counter)) = consumer.peeked.filter(|it| it.0 == inst) {
+                    let count = b.load(counter);
+                    b.when(Op::Brfalse, &[count], |b| b.jump(targets[way].clone()));
+                }
                 let done = b.block();
                 writer.next(&mut b, stream, done)?;
                 b.jump(targets[way].clone());
@@ -106,6 +114,10 @@ pub(super) fn fuse(
             Step::Read => {
                 let item = writer.current(&mut b, stream)?;
                 b.replace(inst, Some(item));
+            }
+            Step::Count(counter) => {
+                let count = b.load(counter);
+                b.replace(inst, Some(count));
             }
             Step::Close => {
                 writer.close(&mut b, stream, true)?;

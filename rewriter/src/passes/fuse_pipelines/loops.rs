@@ -70,16 +70,11 @@ impl Loops {
                 captures.remove(index)
             }
             None => {
-                let [start, step] = [b.load(filling.variable), b.int(filling.step)];
+                let (start, held) = (b.load(filling.variable), b.function.slots[filling.variable].held.clone());
+                let step = if held == INT64 { b.long(filling.step.into()) } else { b.int(filling.step) };
                 let count = b.op(Op::ConvI8, &[filling.count]);
                 b.function.set_type(count, INT64);
-                self.call(
-                    &mut b,
-                    Kind::Counted,
-                    place,
-                    &[start, step, count],
-                    filling.collection_of(program, &Type::INT32)?,
-                )
+                self.call(&mut b, Kind::Counted, place, &[start, step, count], filling.collection_of(program, &held)?)
             }
         };
         let class = filling.collection_of(program, &body.result_type)?;
@@ -139,7 +134,8 @@ fn body_of(program: &Program, function: &Function, filling: &Filling) -> Option<
         Captured::Value(value) => function.type_of(value).clone(),
         Captured::Slot(slot) => function.slots[slot].held.clone(),
     };
-    let mut body = Function::new(captured.iter().map(type_of).chain([Type::INT32]), filling.item.clone());
+    let parameters = captured.iter().chain([&Captured::Slot(filling.variable)]).map(type_of).collect::<Vec<_>>();
+    let mut body = Function::new(parameters, filling.item.clone());
     let (entry, arguments, mut copy) = (body.entry(), body.arguments().to_vec(), Copier::default());
     for (captured, &argument) in captured.iter().chain([&Captured::Slot(filling.variable)]).zip(&arguments) {
         match *captured {

@@ -17,8 +17,10 @@ mod links;
 mod loops;
 mod machines;
 mod outline;
+mod ranges;
 mod reader;
 mod rerun;
+mod resume;
 mod sinks;
 mod splice;
 mod stages;
@@ -153,6 +155,7 @@ impl Fuser<'_> {
                 let mut trial = function.clone();
                 if self.fuse(&mut trial, inst, &callee, way).is_some() {
                     simplify(program, &mut trial);
+                    resume::go_straight(program, &mut trial);
                     *function = trial;
                     self.notes.insert(inst, (Reason::PipelineBecameLoop, origin));
                     break;
@@ -194,7 +197,11 @@ impl Fuser<'_> {
                 ending.replace(program, function, &mut self.new_methods, self.changes_frame)
             }
             Way::Loop | Way::Enumerator => {
-                let consumer = match (self.changes_frame.then_some(way)?, module) {
+                self.changes_frame.then_some(())?;
+                if self.context.opens_functions {
+                    consumers::open_inner_function(self.context, function, inst);
+                }
+                let consumer = match (way, module) {
                     (Way::Enumerator, _) => Consumer::of_enumerator(program, function, inst),
                     (_, Module::List) => Consumer::of_list(program, function, inst),
                     _ => Consumer::of_array(program, function, inst),
@@ -253,6 +260,6 @@ fn pays_to_gather(world: &World<'_>, function: &Function, stream: &Stream) -> bo
         _ if stream.module == Module::Array || stage == Stage::Concat => false,
         // Of one item, it returns the function's own list.
         Stage::Collect => stream.inner.as_ref().is_some_and(|inner| inner.code.is_some()),
-        _ => is_joined || (is_known && stage.is_fresh()),
+        _ => is_joined || (is_known && (stage.is_fresh() || stage == Stage::Filter)),
     }
 }

@@ -1,6 +1,7 @@
 //! Writes a pipeline that ends in a call as a method of its own, so that the caller's frame stays as it was.
 
 use super::ending::Ending;
+use super::resume;
 use super::sinks::End;
 use super::stream::Kind;
 use super::writer::{Held, Writer};
@@ -109,6 +110,7 @@ pub(super) fn write(program: &Program, caller: &Function, ending: &Ending, resul
     let value = ending.write(&mut writer, &mut b, &own)?;
     b.ret((*result != Type::VOID).then_some(value));
     simplify(program, &mut function);
+    resume::go_straight(program, &mut function);
     Some(Outlined { function, arguments })
 }
 

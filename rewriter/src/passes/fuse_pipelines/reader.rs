@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::loops::Loops;
 use super::machines::{self, Machine};
 use super::stream::{Inner, Kind, Stream};
-use super::{checks, links};
+use super::{checks, filling, links};
 use crate::Reason;
 use crate::analysis::effects::{self, Effects};
 use crate::analysis::escape::only_source;
@@ -228,7 +228,8 @@ impl<'a> Reader<'a> {
             _ => return Some(Effects::empty()),
         };
         if stage == Stage::Range {
-            self.function.integer(self.function.source(stream.operands[1])).filter(|&step| step != 0)?;
+            let step = filling::number(self.function, self.function.source(stream.operands[1]))?;
+            (step > 0 || (step < 0 && stream.item == Type::INT32)).then_some(())?;
         }
         let applied = stage.function().map(|(index, count)| self.effects_of_applying(stream.operands[index], count));
         let mut effects = applied.unwrap_or_default();

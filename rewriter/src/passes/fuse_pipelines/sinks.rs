@@ -1,10 +1,10 @@
 //! The loop that ends a pipeline: one of FSharp.Core's sinks, or a list or array of the items.
 
 use super::stream::Stream;
-use super::writer::{Writer, apply, inside_option};
+use super::writer::{Writer, apply, inside_option, list_of};
 use super::{checks, rerun};
 use crate::fsharp::CoreType;
-use crate::fsharp::collections::{Module, Sink};
+use crate::fsharp::collections::{Module, Sink, Stage};
 use crate::il::Op;
 use crate::ir::{Block, Builder, RegionKind, Slot, Value};
 use crate::model::{MethodRef, Storage, Type};
@@ -41,6 +41,7 @@ pub(super) fn write(
     writer.next(b, stream, done)?;
     let item =
         if matches!(end, End::Sink(Sink::Length | Sink::IsEmpty, _)) { None } else { Some(writer.current(b, stream)?) };
+    let shared = shares_last_cell(stream, end).then(|| tally.share_last_cell(writer, b, &stream.inputs[0], done));
     let goes_on = tally.take(b, item, lap)?;
     b.jump(if goes_on { lap } else { done });
     b.switch_to(done);
@@ -54,7 +55,16 @@ pub(super) fn write(
         rerun::write(writer, b, stream)?;
         b.end_try(attempt);
     }
-    tally.finish(b)
+    let result = tally.finish(b)?;
+    let Some(shared) = shared else { return Some(result) };
+    let (shared, has_gathered) = (shared?, b.load(tally.count));
+    b.when(Op::Brtrue, &[has_gathered], |b| b.store(shared, result));
+    Some(b.load(shared))
+}
+
+/// If only its last item passes, `List.filter` returns the end of the list that it was given.
+fn shares_last_cell(stream: &Stream, end: &End) -> bool {
+    matches!(end, End::Gather(Module::List)) && stream.stage() == Some(Stage::Filter) && stream.inputs[0].is_whole()
 }
 
 fn builder_class(b: &Builder<'_>) -> Option<Type> {
@@ -145,6 +155,24 @@ impl<'a> Tally<'a> {
         };
         self.found(b, result);
         Some(false)
+    }
+
+    /// Ends the loop if the first item to pass is the last. Gives a variable that holds the result unless `count` is set.
+    fn share_last_cell(&self, writer: &mut Writer, b: &mut Builder<'_>, list: &Stream, done: Block) -> Option<Slot> {
+        let class = list_of(b.program, list)?;
+        let tail = CoreType::LIST.member(b.program, class.arguments(), "get_TailOrNull", 0)?;
+        let has_gathered = b.load(self.count);
+        b.when(Op::Brfalse, &[has_gathered], |b| {
+            let rest = writer.get(b, list, "rest", &class);
+            let after = b.get(&tail, &[rest]);
+            b.when(Op::Brfalse, &[after], |b| {
+                let cell = writer.get(b, list, "cell", &class);
+                writer.set(b, list, "rest", &class, cell);
+                b.jump(done);
+            });
+            b.increase(self.count, 1);
+        });
+        Some(writer.variable(b, list, "rest", &class))
     }
 
     fn found(&self, b: &mut Builder<'_>, result: Value) {

@@ -77,7 +77,7 @@ impl Stream {
             Kind::Whole(Module::Array) => vec![Type::vector(&self.item)],
             Kind::Machine(machine) => machine.constructor.instantiated().parameters,
             Kind::Characters => vec![Type::STRING],
-            Kind::Counted => vec![Type::INT32, Type::INT32, INT64],
+            Kind::Counted => vec![self.item.clone(), self.item.clone(), INT64],
             Kind::Body(code) => code.arguments().iter().map(|&it| code.type_of(it).clone()).collect(),
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::machines::Machine;
 use super::outline::constant;
 use super::splice::splice;
-use super::stream::{INT64, Kind, Stream, generic};
+use super::stream::{Kind, Stream, generic};
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage};
 use crate::fsharp::functions::{applier, curried};
@@ -173,19 +173,6 @@ impl Writer {
         Some(())
     }
 
-    fn open_range(&mut self, b: &mut Builder<'_>, stream: &Stream) {
-        let [first, step, mut count] = [0, 1, 2].map(|index| self.operand(b, stream, index));
-        if stream.stage().is_some() {
-            let [first, step, last] = [first, step, count].map(|it| b.op(Op::ConvI8, &[it]));
-            let span = b.op(Op::Sub, &[last, first]);
-            let span = b.op(Op::Add, &[span, step]);
-            count = b.op(Op::Div, &[span, step]);
-        }
-        self.set(b, stream, "left", &INT64, count);
-        let before_first = b.op(Op::Sub, &[first, step]);
-        self.set_item(b, stream, before_first);
-    }
-
     /// Goes on if there is an item, and else to `done`.
     pub fn next(&mut self, b: &mut Builder<'_>, stream: &Stream, done: Block) -> Option<()> {
         match &stream.kind {
@@ -204,6 +191,7 @@ impl Writer {
                 b.jump_if(Op::Brfalse, &[rest], done);
                 let item = b.get(&getter("get_HeadOrDefault")?, &[list]);
                 self.set_item(b, stream, item);
+                self.set(b, stream, "cell", &class, list);
                 self.set(b, stream, "rest", &class, rest);
             }
             Kind::Whole(Module::Array) | Kind::Characters => {
@@ -220,16 +208,7 @@ impl Writer {
                 // Unsigned, it spares the read its own check.
                 b.jump_if(Op::BgeUn, &[index, length], done);
             }
-            Kind::Counted | Kind::Stage(Stage::Range, _) => {
-                let (left, zero) = (self.get(b, stream, "left", &INT64), b.long(0));
-                b.jump_if(Op::Ble, &[left, zero], done);
-                let (left, one) = (self.get(b, stream, "left", &INT64), b.long(1));
-                let left = b.op(Op::Sub, &[left, one]);
-                self.set(b, stream, "left", &INT64, left);
-                let (item, step) = (self.current(b, stream)?, self.operand(b, stream, 1));
-                let item = b.op(Op::Add, &[item, step]);
-                self.set_item(b, stream, item);
-            }
+            Kind::Counted | Kind::Stage(Stage::Range, _) => self.next_of_range(b, stream, done)?,
             Kind::Machine(machine) => {
                 let mut copy = Copier::default();
                 copy.slots.extend(machine.lasting.iter().map(|&slot| (slot, self.lasting(b, stream, machine, slot))));
@@ -341,7 +320,7 @@ impl Writer {
     }
 }
 
-fn list_of(program: &Program, stream: &Stream) -> Option<Type> {
+pub(super) fn list_of(program: &Program, stream: &Stream) -> Option<Type> {
     CoreType::LIST.with_arguments(program, std::slice::from_ref(&stream.item))
 }
 
