@@ -10,6 +10,7 @@ mod run;
 mod statistics;
 mod subject;
 mod terminal;
+mod trace;
 mod unmatched;
 mod weave_args;
 
@@ -29,6 +30,7 @@ Examples:
   ilweave verify MyApp.sln --run --test          Build it unwoven and woven, and check that they agree
   ilweave bench App.fsproj -- input.txt          Time one build against the other
   ilweave explain App.fsproj                     See what changes, and how to gain more
+  ilweave profile App.fsproj -- input.txt        Find the lines that take the time
   ilweave init                                   Weave in every Release build from now on
   ilweave rewrite App.dll -o woven/App.dll       Weave one assembly into an existing folder
 
@@ -50,6 +52,7 @@ enum Command {
     Diff(commands::diff::Args),
     Verify(commands::verify::Args),
     Bench(commands::bench::Args),
+    Profile(commands::profile::Args),
     #[command(flatten)]
     MsBuild(msbuild::Command),
     /// Print a completion script for a shell
@@ -76,6 +79,7 @@ fn run() -> Result<ExitCode> {
         Command::Diff(args) => args.run(),
         Command::Verify(args) => args.run(),
         Command::Bench(args) => args.run(),
+        Command::Profile(args) => args.run(),
         Command::MsBuild(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

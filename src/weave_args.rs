@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ilweave_rewriter::profile::Profile;
 use ilweave_rewriter::{Options, Pass, Signing, TailPolicy};
 
 /// Where to find the assemblies that the input refers to.
@@ -45,6 +46,9 @@ pub(crate) struct WeaveArgs {
     /// The platform that the output will run on, such as linux-x64
     #[arg(long, value_name = "RID")]
     runtime: Option<String>,
+    /// What `ilweave profile -o` wrote: the budgets go to the code that took the time
+    #[arg(long, value_name = "PROFILE", value_parser = |path: &str| Profile::read(path.as_ref()))]
+    profile: Option<Profile>,
     /// Apply only the first N edits, to find one at fault
     #[arg(long, value_name = "N")]
     bisect_limit: Option<usize>,
@@ -67,6 +71,7 @@ impl WeaveArgs {
         options.drop_native_code = self.drop_native_code;
         options.runtime = self.runtime.clone();
         options.bisect_limit = self.bisect_limit;
+        options.profile = self.profile.clone();
         options
     }
 }

@@ -58,6 +58,7 @@ impl Finding {
 pub(crate) struct Findings {
     pub relied_on: Vec<Reliance>,
     pub edits: Vec<EditRecord>,
+    pub warnings: Vec<String>,
     passes: BTreeSet<Pass>,
     /// With the number of the edit, for a change.
     made: Vec<(Pass, Option<usize>, Finding)>,
@@ -67,7 +68,13 @@ type SourceLookup<'a> = &'a dyn Fn(u32, u32) -> Option<SourceLine>;
 
 impl Findings {
     pub fn new(options: &Options) -> Self {
-        Self { relied_on: Vec::new(), edits: Vec::new(), passes: options.passes.clone(), made: Vec::new() }
+        Self {
+            relied_on: Vec::new(),
+            edits: Vec::new(),
+            warnings: Vec::new(),
+            passes: options.passes.clone(),
+            made: Vec::new(),
+        }
     }
 
     pub fn record(&mut self, pass: Pass, edit: Option<usize>, finding: Finding) {
@@ -98,7 +105,7 @@ impl Findings {
     }
 }
 
-fn place(program: &Program, site: &Site, source_of: SourceLookup<'_>) -> Place {
+pub(crate) fn place(program: &Program, site: &Site, source_of: SourceLookup<'_>) -> Place {
     let by_name = |name: &str| Place { name: name.to_owned(), il_name: name.to_owned(), il_offset: None, source: None };
     let of_method = |id: MethodId| Place {
         name: program.source_name(id),

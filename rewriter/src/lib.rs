@@ -17,6 +17,7 @@ mod pass_list;
 mod passes;
 mod pdb;
 mod pe;
+pub mod profile;
 mod reason;
 mod report;
 mod rules;

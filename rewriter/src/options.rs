@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::profile::Profile;
+
 macro_rules! declare_passes {
     ($($summary:literal $variant:ident $name:literal $is_default:literal $($step:ident)::+;)*) => {
         /// One kind of rewrite. Passes run in the order listed here, however they are asked for.
@@ -100,6 +102,8 @@ pub struct Options {
     pub bisect_limit: Option<usize>,
     /// Fill in [`Report::decisions`](crate::Report::decisions), which takes time on a large input.
     pub list_decisions: bool,
+    /// The budgets go first to the methods that took the most time in this.
+    pub profile: Option<Profile>,
 }
 
 impl Default for Options {
@@ -115,6 +119,7 @@ impl Default for Options {
             runtime: None,
             bisect_limit: None,
             list_decisions: false,
+            profile: None,
         }
     }
 }

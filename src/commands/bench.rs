@@ -89,7 +89,7 @@ impl Args {
         if assemblies.is_empty() && !subject.is_one_assembly() {
             terminal::warning("the program is the same in both builds");
         }
-        let runner = self.run.runner(&builds)?;
+        let runner = self.run.runner(&builds.before)?;
         let sides = [&builds.before, &builds.after];
         let warmup = usize::from(self.warmup);
         let mut seconds = [Vec::new(), Vec::new()];

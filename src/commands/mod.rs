@@ -3,6 +3,7 @@
 pub(crate) mod bench;
 pub(crate) mod diff;
 pub(crate) mod explain;
+pub(crate) mod profile;
 pub(crate) mod rewrite;
 pub(crate) mod verify;
 

@@ -60,7 +60,7 @@ pub(crate) struct RunArgs {
 }
 
 impl RunArgs {
-    pub(crate) fn runner(&self, builds: &Builds) -> Result<Runner<'_>> {
+    pub(crate) fn runner(&self, build: &Build) -> Result<Runner<'_>> {
         let program = match &self.command {
             Some(command) if command == Path::new("dotnet") => self.host.dotnet()?.path,
             Some(command) => which::which(command).with_context(|| {
@@ -69,10 +69,10 @@ impl RunArgs {
                     command.display()
                 )
             })?,
-            None if runtime_config(&builds.before.entry).is_none() => bail!(
+            None if runtime_config(&build.entry).is_none() => bail!(
                 "{}: cannot be run, as there is no .runtimeconfig.json beside it; for a library, name a program that \
                  uses it with --app, or a command that exercises it with --command",
-                self.host.app.as_ref().unwrap_or(&builds.before.given).display()
+                self.host.app.as_ref().unwrap_or(&build.given).display()
             ),
             None => self.host.dotnet()?.path,
         };
@@ -90,7 +90,12 @@ pub(crate) struct Runner<'a> {
 
 impl Runner<'_> {
     pub(crate) fn run(&self, build: &Build) -> Result<Finished> {
+        self.run_with(build, &[])
+    }
+
+    pub(crate) fn run_with(&self, build: &Build, environment: &[(&str, PathBuf)]) -> Result<Finished> {
         let mut command = Command::new(&self.program);
+        command.envs(environment.iter().cloned());
         if self.args.command.is_some() {
             command.args(self.args.arguments.iter().map(|argument| substitute(argument, &build.entry)));
             command.env("ILWEAVE_ASSEMBLY", &build.assembly);

@@ -15,7 +15,7 @@ fn pipelines_allocate_nothing_and_keep_their_order() -> Result<()> {
         ("Pipelines::alone", &[PipelineBecameLoop]),
         ("Pipelines::kept", &[PipelineBecameLoop]),
         ("Pipelines::sorted", &[CutsPipeline, PipelineBecameLoop, PipelineBecameLoop]),
-        ("Pipelines::loud", &[StageHasEffects]),
+        ("Pipelines::loud", &[StageHasEffects, PipelineBecameLoop]),
         ("Pipelines::twice", &[SequenceEscapes, PipelineBecameLoop]),
         ("Pipelines::mirror", &[PipelineBecameLoop]),
     ];

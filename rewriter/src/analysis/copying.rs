@@ -4,7 +4,7 @@ use crate::Reason;
 use crate::il::Op;
 use crate::metadata::flags::{ImplFlags, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token};
-use crate::model::{Availability, Code, MethodId, MethodRef, Program, Ref, Type, TypeId};
+use crate::model::{Availability, Code, FieldRef, MethodId, MethodRef, Program, Ref, Type, TypeId};
 use crate::reason::require;
 
 /// Methods of the base class library whose result depends on which method or assembly calls them. `*` is any method.
@@ -92,6 +92,21 @@ pub(crate) fn runs_initializer(program: &Program, id: MethodId) -> bool {
     let owner = program.owner(id);
     let is_precise = !program.type_flags(owner).contains(TypeFlags::BEFORE_FIELD_INIT);
     let module_class = TypeId { module: id.module, row: 1 };
-    (is_precise && program.type_initializer(owner).is_some())
+    (is_precise && program.type_initializer(owner).is_some_and(|it| !is_idle_initializer(program, it)))
         || (!id.is_in_main() && program.type_initializer(module_class).is_some())
+}
+
+/// The initialiser of a module touches a dummy field of its file's start-up class, to have that class initialised. In
+/// the last file of an executable the start-up class has no initialiser, since `main` does its work.
+fn is_idle_initializer(program: &Program, id: MethodId) -> bool {
+    const TOUCH: [Op; 5] = [Op::LdcI4, Op::Stsfld, Op::Ldsfld, Op::Pop, Op::Ret];
+    const MAX_BYTES: usize = 16;
+    let is_short = id.is_in_main() && program.raw_body(id).ok().flatten().is_some_and(|it| it.code.len() <= MAX_BYTES);
+    let Some(code) = is_short.then(|| program.code(id).ok()?).flatten() else { return false };
+    let is_dummy = |field: &FieldRef| {
+        let owner = field.owner.defined().filter(|owner| owner.is_in_main());
+        &*field.name == "init@" && owner.is_some_and(|owner| program.type_initializer(owner).is_none())
+    };
+    code.instructions.iter().map(|it| it.op).eq(TOUCH)
+        && code.instructions.iter().filter_map(|it| it.field()).all(|field| is_dummy(field))
 }

@@ -90,7 +90,8 @@ impl<'a> World<'a> {
             )?;
             let code = program.code(id).ok().flatten().ok_or(Reason::UnsupportedShape)?;
             check_copyable(program, id, &code)?;
-            require(!runs_initializer(program, id) && program.method_name(id) != ".ctor", Reason::RunsTypeInitializer)?;
+            let is_initialized = program.owner(id) == host || !runs_initializer(program, id);
+            require(is_initialized && program.method_name(id) != ".ctor", Reason::RunsTypeInitializer)?;
             // Only a subclass may call a virtual method without dispatch.
             let direct = code.instructions.iter().filter(|it| it.op == Op::Call).filter_map(|it| it.method());
             let mut of_classes = direct.filter(|it| it.signature.has_this && it.owner.is_reference() == Some(true));

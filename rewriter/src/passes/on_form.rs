@@ -67,11 +67,13 @@ pub(super) fn run(
     let graph = book.graph()?;
     let mut methods = graph.callers(|call| is_of_interest(book.program(), call));
     methods.retain(|&method| book.program().owner(method).row > 1);
-    // The budgets go first to the user's own code, and there to what is likely to be hot and costs little to try.
+    // After what a profile names, the budgets go to the user's own code, and there to what is likely to be hot and
+    // costs little to try.
     methods.sort_by_cached_key(|&method| {
         let (program, is_hot) = (book.program(), graph.facts(method).has_loop || graph.is_recursive(method));
         let bytes = program.raw_body(method).ok().flatten().map_or(0, |body| body.code.len());
-        (is_in_core(program, &TypeName::Defined(program.owner(method))), if is_hot { bytes } else { bytes * COLD_COST })
+        let is_core = is_in_core(program, &TypeName::Defined(program.owner(method)));
+        (book.heat.rank(method), is_core, if is_hot { bytes } else { bytes * COLD_COST })
     });
     let mut plans = Vec::new();
     {

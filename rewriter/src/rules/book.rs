@@ -16,6 +16,7 @@ use crate::analysis::opt_out::OptOut;
 use crate::error::Result;
 use crate::findings::{Finding, Findings};
 use crate::model::{MethodId, MethodRef, ModuleId, Program};
+use crate::profile::Heat;
 use crate::{Options, Pass, Reason};
 
 /// A pass may add this share of the assembly, or this many bytes if that is more.
@@ -29,6 +30,7 @@ const SIZE_PER_METADATA: usize = 2;
 
 pub(crate) struct Book<'a> {
     pub options: &'a Options,
+    pub heat: Heat,
     store: Store<'a>,
     standing: Standing,
     findings: Findings,
@@ -52,6 +54,7 @@ impl<'a> Book<'a> {
         };
         Ok(Self {
             options,
+            heat: Heat::of(program, options.profile.as_ref()),
             store: Store::new(program),
             standing,
             findings: Findings::new(options),
@@ -201,6 +204,7 @@ impl<'a> Book<'a> {
         self.findings.relied_on =
             self.relied_on.iter().map(|&module| program.reliance_on(module)).collect::<Result<_>>()?;
         self.findings.relied_on.sort();
+        self.findings.warnings.extend(self.heat.warning);
         self.findings.edits = self.store.finish()?;
         Ok(self.findings)
     }

@@ -49,6 +49,7 @@ pub(super) fn canonical_with(passes: &[&str], options: &Options) -> String {
     }
     words.extend(options.runtime.iter().map(|runtime| format!("--runtime {runtime}")));
     words.extend(options.bisect_limit.map(|limit| format!("--bisect-limit {limit}")));
+    words.extend(options.profile.iter().map(|profile| format!("--profile {}", profile.digest())));
     words.join(" ")
 }
 

@@ -8,6 +8,7 @@ mod field_data;
 #[doc(hidden)]
 pub mod fuzz;
 mod marker;
+pub(crate) mod places;
 mod signing;
 mod stamp;
 mod symbols;
@@ -214,6 +215,7 @@ fn run_passes(module: Module, symbols: &Symbols, options: &Options, report: &mut
         checked => checked?,
     }
     report.passes = findings.summaries();
+    report.warnings.extend(findings.warnings.iter().cloned());
     report.relied_on.clone_from(&findings.relied_on);
     if options.list_decisions {
         report.decisions = symbols.with_pdb(&program.main().image, |pdb| {

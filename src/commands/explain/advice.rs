@@ -4,19 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
-use ilweave_rewriter::{Decision, Options, Pass, Reason, Report};
+use ilweave_rewriter::{Decision, Options, Pass, Place, Reason, Report};
+
+use crate::files::stem;
 
 type Key = (Pass, String, Option<u32>);
 
 /// The report on one assembly, with what was tried to see what would help.
-pub(super) struct Explanation {
-    pub(super) report: Report,
+pub(crate) struct Explanation {
+    pub(crate) report: Report,
     /// How many decisions the filter took out.
     pub(super) filtered: usize,
     /// By dependency: what would change if it were trusted.
     gains: BTreeMap<String, BTreeSet<Key>>,
     /// The settings are MSBuild's.
     is_of_project: bool,
+    /// By file and line, if there is a profile: its part of the run's time.
+    shares: BTreeMap<(String, u32), f64>,
 }
 
 fn key(decision: &Decision) -> Key {
@@ -24,7 +28,7 @@ fn key(decision: &Decision) -> Key {
 }
 
 impl Explanation {
-    pub(super) fn of(input: &Path, options: &Options, gives_advice: bool, is_of_project: bool) -> Result<Self> {
+    pub(crate) fn of(input: &Path, options: &Options, gives_advice: bool, is_of_project: bool) -> Result<Self> {
         let (report, mut gains) = (ilweave_rewriter::explain(input, options)?, BTreeMap::new());
         let untrusted = report.decisions.iter().filter(|it| gives_advice && it.reason == Reason::DependencyNotTrusted);
         for name in BTreeSet::from_iter(untrusted.filter_map(|decision| decision.dependency.clone())) {
@@ -33,7 +37,14 @@ impl Explanation {
             let decisions = ilweave_rewriter::explain(input, &trusting)?.decisions;
             gains.insert(name, decisions.iter().filter(|decision| decision.changed).map(key).collect());
         }
-        Ok(Self { report, filtered: 0, gains, is_of_project })
+        let share = options.profile.as_ref().map(|profile| profile.shares(&stem(input)));
+        let sources = report.decisions.iter().filter_map(|decision| decision.place.source.as_ref());
+        let shares = sources.filter_map(|it| Some(((it.file.clone(), it.line), share.as_ref()?(it)))).collect();
+        Ok(Self { report, filtered: 0, gains, is_of_project, shares })
+    }
+
+    pub(super) fn share(&self, place: &Place) -> f64 {
+        place.source.as_ref().and_then(|it| self.shares.get(&(it.file.clone(), it.line))).copied().unwrap_or(0.0)
     }
 
     /// The setting that would change this decision.
@@ -52,11 +63,11 @@ impl Explanation {
     }
 
     /// What to change in the source or the settings.
-    pub(super) fn advice(&self, decision: &Decision) -> Option<String> {
+    pub(crate) fn advice(&self, decision: &Decision) -> Option<String> {
         self.cure(decision).or_else(|| decision.reason.advice().map(str::to_owned))
     }
 
-    /// In the order of the source. Without `all`: what changed, and what the user could do something about.
+    /// By cost, and then as in the source. Without `all`: what changed, and what the user could do something about.
     pub(super) fn shown(&self, all: bool) -> Vec<&Decision> {
         // No source can spell the names of ilweave's own helpers.
         let is_the_users = |decision: &Decision| !decision.place.name.starts_with('<');
@@ -67,6 +78,7 @@ impl Explanation {
         shown.sort_by_key(|Decision { place, .. }| {
             (place.source.is_none(), place.source.as_ref().map(|source| (&source.file, source.line)), &place.name)
         });
+        shown.sort_by(|one, other| self.share(&other.place).total_cmp(&self.share(&one.place)));
         shown
     }
 }

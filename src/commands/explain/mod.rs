@@ -19,7 +19,7 @@ use crate::run::Dotnet;
 use crate::terminal::{self, Page};
 use crate::unmatched::{self, Spelling};
 use crate::weave_args::WeaveArgs;
-use advice::Explanation;
+pub(super) use advice::Explanation;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -163,6 +163,7 @@ fn overruled(project: &Options, given: &Options) -> Options {
     options.trust.extend(given.trust.clone());
     options.exclude.extend(given.exclude.clone());
     options.runtime = given.runtime.clone().or(options.runtime);
+    options.profile = given.profile.clone().or(options.profile);
     options.bisect_limit = given.bisect_limit.or(options.bisect_limit);
     if given.passes != default.passes {
         options.passes = given.passes.clone();

@@ -62,6 +62,9 @@ pub(super) fn list(page: &mut Page, explanation: &Explanation, all: bool) {
         explanation.shown(all).chunk_by(|a, b| (&a.place.name, &a.place.source) == (&b.place.name, &b.place.source))
     {
         page.end_line().span(STRONG, &group[0].place.name);
+        if let share @ 0.0005.. = explanation.share(&group[0].place) {
+            page.span(PLAIN, format_args!(" ({:.1}% of the time)", share * 100.0));
+        }
         locate(page, &group[0].place);
         for decision in group {
             describe(page, decision, explanation.advice(decision));

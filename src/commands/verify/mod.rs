@@ -111,7 +111,7 @@ impl Args {
 
     fn check_running(&self, subject: &Subject, pair: &Pair) -> Result<Vec<Check>> {
         let (host, builds) = (&self.run_args.host, subject.hosts_of(pair, &self.run_args.host)?);
-        let runner = subject.is_one_assembly().then(|| self.run_args.runner(&builds)).transpose()?;
+        let runner = subject.is_one_assembly().then(|| self.run_args.runner(&builds.before)).transpose()?;
         let compiles = compiles::check(host, pair, &builds)?;
         let behaviour = runner.map(|runner| behaviour::check(&self.tolerance, &builds, &runner)).transpose()?;
         Ok([compiles].into_iter().chain(behaviour).collect())
@@ -121,7 +121,7 @@ impl Args {
         if differing(builds.before.folder(), builds.after.folder(), &[])?.is_empty() {
             return Ok(Check::failed("run", "nothing differs: the program uses no assembly that is woven".to_owned()));
         }
-        behaviour::check(&self.tolerance, builds, &self.run_args.runner(builds)?)
+        behaviour::check(&self.tolerance, builds, &self.run_args.runner(&builds.before)?)
     }
 }
 

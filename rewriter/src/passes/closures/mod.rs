@@ -102,6 +102,7 @@ fn run(book: &mut Book<'_>) -> Result<()> {
     let mut budget = (size / 100 * GROWTH_PERCENT).max(MIN_GROWTH);
     let mut receivers = Receivers::new(census.roots.iter().copied().collect());
     let mut queue: VecDeque<(MethodId, usize)> = census.roots.iter().map(|&root| (root, 0)).collect();
+    queue.make_contiguous().sort_by_key(|&(root, _)| book.heat.rank(root));
     while !queue.is_empty() {
         let judge = book.judge(&graph);
         let (program, options, conventions) = (book.program(), book.options, book.conventions());

@@ -112,7 +112,8 @@ fn is_walk(program: &Program, callee: &MethodRef) -> bool {
         && program.library_name(&callee.owner, "System.Collections.Generic") == Some("IEnumerable`1")
 }
 
-type Notes = BTreeMap<Inst, (Reason, Option<Origin>)>;
+/// By call, and whether it is a change: a stage that is cut from the next may still become a loop.
+type Notes = BTreeMap<(Inst, bool), (Reason, Option<Origin>)>;
 
 /// The functions that stand in a pipeline, and have no entry.
 fn cuts_by_others(program: &Program, function: &Function) -> Notes {
@@ -124,7 +125,11 @@ fn cuts_by_others(program: &Program, function: &Function) -> Notes {
             && role(inst).is_none()
             && makers.chain(users).any(|other| role(other).is_some())
     };
-    function.all_insts().filter(is_cut).map(|inst| (inst, (Reason::CutsPipeline, function[inst].origin))).collect()
+    function
+        .all_insts()
+        .filter(is_cut)
+        .map(|inst| ((inst, false), (Reason::CutsPipeline, function[inst].origin)))
+        .collect()
 }
 
 struct Fuser<'a> {
@@ -157,20 +162,21 @@ impl Fuser<'_> {
                     simplify(program, &mut trial);
                     resume::go_straight(program, &mut trial);
                     *function = trial;
-                    self.notes.insert(inst, (Reason::PipelineBecameLoop, origin));
+                    self.notes.insert((inst, true), (Reason::PipelineBecameLoop, origin));
                     break;
                 }
             }
         }
-        self.notes.retain(|&inst, (reason, _)| reason.is_change() || !function.is_removed(inst));
+        self.notes.retain(|&(inst, is_change), _| is_change || !function.is_removed(inst));
     }
 
     /// Reads a stream, and notes where it was cut.
     fn read<T>(&mut self, function: &Function, read: impl FnOnce(&Reader<'_>) -> Option<T>) -> Option<T> {
         let reader = Reader::new(self.context, function, self.loops);
         let found = read(&reader);
-        self.notes
-            .extend(reader.cuts.into_inner().into_iter().map(|(inst, reason)| (inst, (reason, function[inst].origin))));
+        self.notes.extend(
+            reader.cuts.into_inner().into_iter().map(|(inst, reason)| ((inst, false), (reason, function[inst].origin))),
+        );
         found
     }
 

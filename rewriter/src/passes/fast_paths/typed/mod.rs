@@ -54,8 +54,10 @@ pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
         return Ok(());
     }
     let mut methods = graph.callers(|call| may_compare(program, call, is_application));
-    // The budget goes to the user's own code first.
-    methods.sort_by_cached_key(|id| program.has_attribute(id.module, id.token(), "CompilerGeneratedAttribute"));
+    // The budget goes to hot code first, and then to the user's own.
+    methods.sort_by_cached_key(|&id| {
+        (book.heat.rank(id), program.has_attribute(id.module, id.token(), "CompilerGeneratedAttribute"))
+    });
     let mut planner = Planner {
         program,
         kit: Kit::default(),
