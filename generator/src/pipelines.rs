@@ -193,7 +193,16 @@ fn case(dice: &Dice) -> Case {
     let (writer, module) = (Writer { dice, loudness: dice.pick(&[0, 0, 20, 60]) }, dice.pick(MODULES));
     let pipeline = writer.pipeline(module, "input", dice.pick(&[0, 1, 1, 2, 2, 2, 3, 4]), 2);
     let sink = writer.fill(dice.pick(SINKS), module, 0);
-    let lines = vec![format!("let result (input: int) (shared: int[]) (counter: int ref) = {pipeline} |> {sink}")];
+    let define =
+        |name: &str, body: &str| format!("let {name} (input: int) (shared: int[]) (counter: int ref) = {body}");
+    let lines = match dice.percent(25) {
+        true => {
+            let stage = writer.fill(dice.pick(&["id", dice.pick(STAGES)]), module, 0);
+            let rest = format!("items input shared counter |> {stage} |> {sink}");
+            vec![define("items", &pipeline), define("result", &rest)]
+        }
+        false => vec![define("result", &format!("{pipeline} |> {sink}"))],
+    };
     let run = "let run (input: int) = outcome (opaque result) input".to_owned();
     match dice.percent(50) {
         true => Case { library: lines, app: vec![run] },

@@ -109,7 +109,11 @@ fn own_places(recording: &Recording) -> HashMap<u64, Located> {
         places.into_keys().zip(found).filter_map(|(address, located)| Some((address, located?)))
     });
     let (with_lines, without): (HashMap<_, _>, _) = located.partition(|(_, it)| it.has_symbols);
-    if with_lines.is_empty() { without } else { with_lines }
+    if with_lines.is_empty() {
+        return without;
+    }
+    // What the compiler or ilweave has made without a line counts to its caller.
+    with_lines.into_iter().filter(|(_, it)| it.place.source.is_some()).collect()
 }
 
 /// `Microsoft.FSharp.Collections.ListModule` and `Map` give `List.Map`.

@@ -22,6 +22,7 @@ mod lift_closures;
 mod msbuild;
 mod opt_out;
 mod other_rewriters;
+mod profile;
 mod project;
 mod promises;
 mod repeatable;

@@ -17,5 +17,6 @@ pub(crate) mod objects;
 pub(crate) mod opt_out;
 mod receivers;
 pub(crate) mod structure;
+pub(crate) mod temporaries;
 pub(crate) mod traits;
 pub(crate) mod world;

@@ -271,3 +271,9 @@ impl Sink {
         !matches!(self, Self::Fold | Self::Reduce | Self::Iterate | Self::IterateIndexed | Self::Length | Self::Join)
     }
 }
+
+/// Whether the method starts a walk through a `seq`.
+pub(crate) fn is_walk(program: &Program, callee: &MethodRef) -> bool {
+    &*callee.name == "GetEnumerator"
+        && program.library_name(&callee.owner, "System.Collections.Generic") == Some("IEnumerable`1")
+}

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
-use super::entity::{Block, Inst, Slot, Table};
+use super::entity::{Block, Inst, Region, Slot, Table};
 use super::function::{Function, RegionKind};
 use super::instruction::Immediate;
 use crate::il::Op;
@@ -25,6 +25,11 @@ pub(super) struct Liveness {
     predecessors: Table<Block, Vec<Block>>,
     /// For the first block of a handler: all that it protects.
     protected: Table<Block, Vec<Block>>,
+    /// The `finally` handlers that run on a way into the block.
+    passed: Table<Block, Vec<Region>>,
+    /// By region: its blocks, and those of them that end a `finally`.
+    inside: Table<Region, Vec<Block>>,
+    ends: Table<Region, Vec<Block>>,
     /// A filter runs before the `finally` blocks inside its `try`, which the edges here do not show.
     pub is_exact: bool,
 }
@@ -61,7 +66,7 @@ impl Liveness {
     pub fn of(function: &Function) -> Self {
         let (mut predecessors, mut protected) = (function.per_block(Vec::new()), function.per_block(Vec::new()));
         let (mut inside, mut ends) = (function.regions.parallel(Vec::new()), function.regions.parallel(Vec::new()));
-        let mut handlers = function.regions.parallel(Vec::new());
+        let (mut handlers, mut passed) = (function.regions.parallel(Vec::new()), function.per_block(Vec::new()));
         for block in function.blocks() {
             function.successors(block).for_each(|next| predecessors[next].push(block));
             function.regions_around(block).for_each(|region| inside[region].push(block));
@@ -81,12 +86,12 @@ impl Liveness {
                 let region = function.region_of(handler).filter(|&it| function.regions[it].kind == RegionKind::Finally);
                 let exits = inside[body].iter().flat_map(|&block| function.successors(block));
                 for exit in exits.filter(|&exit| !function.is_inside(exit, body)) {
-                    predecessors[exit].extend(region.iter().flat_map(|&region| &ends[region]));
+                    passed[exit].extend(region);
                 }
             }
         }
         let is_exact = function.regions.keys().all(|region| function.regions[region].kind != RegionKind::Filter);
-        Self { entry: function.entry(), predecessors, protected, is_exact }
+        Self { entry: function.entry(), predecessors, protected, passed, inside, ends, is_exact }
     }
 
     /// The accesses of one block come together, and in order.
@@ -117,7 +122,12 @@ impl Liveness {
             if block == self.entry {
                 life.join(start, life.entry);
             }
-            for &previous in &self.predecessors[block] {
+            // A `finally` that does not set the variable lets through only what was there at the way out.
+            let (setting, idle): (Vec<Region>, Vec<Region>) = self.passed[block]
+                .iter()
+                .partition(|&&region| self.inside[region].iter().any(|it| stores.contains_key(it)));
+            life.live.extend(idle.iter().flat_map(|&region| &self.inside[region]).map(|&it| (it, 0..=u32::MAX)));
+            for &previous in self.predecessors[block].iter().chain(setting.iter().flat_map(|&it| &self.ends[it])) {
                 let (from, since) = match stores.get(&previous).and_then(|stores| stores.last()) {
                     Some(&store) => (store, accesses[store].position),
                     None => (start_of(previous, &mut life, &mut pending), 0),

@@ -31,6 +31,22 @@ thrifty "mean" (fun n -> numbers |> Array.filter (fun x -> x > n) |> Array.avera
 thrifty "long list range" (fun n -> [ 1L .. int64 n ] |> List.filter (fun x -> x <> 2L) |> List.sum |> int)
 thrifty "long range" (fun n -> seq { Int64.MaxValue - int64 n .. Int64.MaxValue } |> Seq.length)
 
+let divisors n = [ 1..n ] |> Seq.filter (fun x -> n % x = 0)
+let squares n = seq { for x in divisors n do yield x * x }
+let announced n = Console.Write 'a'; divisors n |> Seq.map (fun x -> Console.Write 'm'; x)
+
+thrifty "range with nothing before it" (fun n -> [ 1..n ] |> Seq.sum)
+thrifty "inline stages alone" (fun n -> numbers |> Array.map (fun x -> x * n) |> Array.sum)
+thrifty "array range with nothing before it" (fun n -> [| 1..n |] |> Array.sum)
+thrifty "another function's sequence" (fun n -> divisors n |> Seq.map (fun x -> x + 1) |> Seq.sum)
+show "a function's own effects come when it is called" (fun () ->
+    let items = announced 6
+    Console.Write 'b'
+    Seq.sum items, squares 6 |> Seq.max)
+
+let atTopLevel = seq { 1..9 } |> Seq.filter (fun x -> x % 2 = 1) |> Seq.sum
+show "top level" (fun () -> atTopLevel)
+
 let kept (least: int) (items: int list) = List.filter (fun x -> x >= least) items
 
 show "List.filter hands on the last cell if only that passes" (fun () ->

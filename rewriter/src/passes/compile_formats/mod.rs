@@ -14,12 +14,12 @@ mod printer;
 mod site;
 mod strings;
 mod template;
-mod temporaries;
 mod text;
 mod uses;
 
 use super::on_form::{self, Change};
 use crate::analysis::calls::Call;
+use crate::analysis::temporaries::Temporaries;
 use crate::error::Result;
 use crate::fsharp::formats::{NAME_PREFIX, PrintFunction, has_current_printf};
 use crate::fsharp::{CoreType, core_name};
@@ -32,7 +32,6 @@ use crate::transform::applications::take_place;
 use crate::{Pass, Reason};
 use printer::{Conversions, Printer};
 use site::Site;
-use temporaries::Temporaries;
 use uses::Uses;
 
 /// Which of a method's formats are taken.
@@ -54,7 +53,10 @@ pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
     if !has_current_printf(book.program()) || !book.program().has_standard_library() {
         return Ok(());
     }
-    let temporaries = &Temporaries::find(book.program());
+    let program = book.program();
+    let temporaries = &Temporaries::find(program, |held| {
+        crate::fsharp::formats::is_format(program, held) || CoreType::FUNCTION.is(program, held)
+    });
     let [most, less, least] =
         AMBITIONS.map(|ambition| move |change: &mut Change<'_>| compile_all(change, temporaries, ambition));
     let may_print = |program: &Program, call: &Call| {

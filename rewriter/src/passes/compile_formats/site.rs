@@ -2,9 +2,9 @@
 
 use super::hole::{Conversion, Hole};
 use super::template::{self, Part, Text};
-use super::temporaries::{Temporaries, written_by};
 use crate::Reason;
 use crate::analysis::escape::{self, Web};
+use crate::analysis::temporaries::{Temporaries, written_by};
 use crate::fsharp::formats::{PrintFunction, is_format};
 use crate::fsharp::functions::curried;
 use crate::il::Op;

@@ -1,8 +1,8 @@
 //! Follows the function that a printf call returns, to where it gets its last argument or escapes.
 
 use super::site::Site;
-use super::temporaries::{Temporaries, written_by};
 use crate::analysis::objects::Shape;
+use crate::analysis::temporaries::{Temporaries, written_by};
 use crate::fsharp::functions::{FunctionCall, function_call};
 use crate::il::Op;
 use crate::ir::{Function, Inst, Place, Use, Value};

@@ -90,7 +90,7 @@ impl Filling {
         let [(one, _), (other, _)] = function.incoming(header)[..] else { return None };
         let (entry, test) = (if one == back { other } else { one }, function.terminator(header)?);
         let stays = match function[test].op {
-            Op::Blt => 0,
+            Op::Blt | Op::BltUn => 0,
             Op::BgeUn => 1,
             _ => return None,
         };
@@ -114,7 +114,7 @@ impl Filling {
         let is_private = |slot| function.accesses(slot).into_iter().all(|it| is_in_loop(it) || starts.contains(&it));
         let is_started = starts.iter().all(|&it| function.block_of(it) == function.block_of(entry));
         let held = &function.slots[variable].held;
-        let is_integer = *held == Type::INT32 || (*held == INT64 && function[test].op == Op::BgeUn);
+        let is_integer = *held == Type::INT32 || (*held == INT64 && function[test].op != Op::Blt);
         (is_started && is_private(counter) && is_private(variable) && is_integer).then_some(())?;
 
         let (data, limit) = (&function[store], function[test].args[1]);

@@ -22,6 +22,7 @@ mod reader;
 mod rerun;
 mod resume;
 mod sinks;
+mod sources;
 mod splice;
 mod stages;
 mod stream;
@@ -32,9 +33,11 @@ use std::collections::BTreeMap;
 
 use super::on_form::{self, Change};
 use crate::analysis::calls::Call;
+use crate::analysis::temporaries::Temporaries;
 use crate::analysis::world::World;
 use crate::error::Result;
-use crate::fsharp::collections::{Module, Role, Sink, Stage, is_of_collections};
+use crate::fsharp::CoreType;
+use crate::fsharp::collections::{Module, Role, Sink, Stage, is_of_collections, is_walk};
 use crate::il::{Op, Origin};
 use crate::ir::{Builder, Function, Inst};
 use crate::model::{MethodRef, ModuleId, Program, Type};
@@ -51,7 +54,7 @@ use reader::{After, Context, Reader};
 use sinks::End;
 use stream::Stream;
 
-/// How often a method is started on, each time with fewer of its loops taken for stages.
+/// How often a method is started on, each time with fewer loops taken for stages and fewer functions inlined.
 const MAX_STARTS: usize = 4;
 
 pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
@@ -70,23 +73,38 @@ pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
         };
         let is_walk =
             || program.resolve_uninstantiated(ModuleId::MAIN, call.token).is_ok_and(|it| is_walk(program, it));
+        let is_null_argument = || {
+            let constructor = program.resolve_uninstantiated(ModuleId::MAIN, call.token);
+            constructor.is_ok_and(|it| program.library_name(&it.owner, "System") == Some("ArgumentNullException"))
+        };
         match name {
             "GetEnumerator" => is_walk(),
+            // The `inline` functions of `Array` leave no call but that of their null check.
+            ".ctor" => call.leads_to_throw && is_null_argument(),
             _ => call.op == Op::Call && (Role::may_be_named(name) || name == "Close") && is_core(),
         }
     };
+    let temporaries = &Temporaries::find(program, |held| {
+        sources::is_of_pipelines(program, held) || CoreType::FUNCTION.is(program, held)
+    });
     // The rules may refuse what moves code, or what changes the method's own frame, and allow the rest.
     let by = |changes_frame, opens_functions| {
-        move |change: &mut Change<'_>| fuse_all(change, changes_frame, opens_functions)
+        move |change: &mut Change<'_>| fuse_all(change, temporaries, changes_frame, opens_functions)
     };
     on_form::run(book, Pass::FusePipelines, may_be_stage, &[&by(true, true), &by(true, false), &by(false, false)])
 }
 
-fn fuse_all(change: &mut Change<'_>, changes_frame: bool, opens_functions: bool) {
+fn fuse_all(change: &mut Change<'_>, temporaries: &Temporaries, changes_frame: bool, opens_functions: bool) {
     let (world, mut spared) = (change.world, Vec::new());
     let context = Context { world, host: change.host(), opens_functions, ids: Cell::new(0) };
     for _ in 0..MAX_STARTS {
-        let mut function = change.function.clone();
+        let (mut function, mut opened) = (change.function.clone(), Vec::new());
+        if changes_frame {
+            sources::fields_to_variables(world.program, change.method, &mut function, temporaries);
+        }
+        if opens_functions {
+            opened = sources::open_functions(&context, &mut function, &spared);
+        }
         let loops =
             if changes_frame { Loops::lift_out(world.program, &mut function, &spared) } else { Loops::default() };
         if !changes_frame {
@@ -96,7 +114,8 @@ fn fuse_all(change: &mut Change<'_>, changes_frame: bool, opens_functions: bool)
         let mut fuser =
             Fuser { context: &context, loops: &loops, changes_frame, new_methods: change.new_methods.clone(), notes };
         fuser.fuse_all(&mut function);
-        let left = loops.left_in(&function);
+        let unfused = opened.iter().filter(|it| it.is_unfused(world.program, &function)).map(|it| it.call);
+        let left: Vec<_> = loops.left_in(&function).into_iter().chain(unfused).collect();
         if left.is_empty() {
             let Fuser { new_methods, notes, .. } = fuser;
             function.relies_on.extend(world.graph.modules_read());
@@ -105,11 +124,6 @@ fn fuse_all(change: &mut Change<'_>, changes_frame: bool, opens_functions: bool)
         }
         spared.extend(left);
     }
-}
-
-fn is_walk(program: &Program, callee: &MethodRef) -> bool {
-    &*callee.name == "GetEnumerator"
-        && program.library_name(&callee.owner, "System.Collections.Generic") == Some("IEnumerable`1")
 }
 
 /// By call, and whether it is a change: a stage that is cut from the next may still become a loop.
