@@ -1,17 +1,12 @@
 //! Where a run of a program spent its time. This is also the JSON that `ilweave profile -o` writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::SourceLine;
 use crate::error::Error;
-use crate::model::{MethodId, ModuleId, Program};
-#[doc(hidden)]
-pub use crate::weave::places::{Located, locate};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -20,23 +15,23 @@ const FORMAT_VERSION: u32 = 1;
 pub struct Profile {
     format_version: u32,
     /// By simple name.
-    assemblies: BTreeMap<String, Assembly>,
+    pub(crate) assemblies: BTreeMap<String, Assembly>,
 }
 
 #[doc(hidden)]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Assembly {
-    methods: Vec<Method>,
+    pub(crate) methods: Vec<Method>,
     lines: Vec<Line>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Method {
-    il_name: String,
+pub(crate) struct Method {
+    pub il_name: String,
     /// Tells overloads apart, and shows that the method has changed.
-    il_bytes: usize,
+    pub il_bytes: usize,
     /// With all that it calls.
-    microseconds: u64,
+    pub microseconds: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,8 +47,8 @@ impl Assembly {
         self.methods.push(Method { il_name: il_name.to_owned(), il_bytes, microseconds });
     }
 
-    pub fn add_line(&mut self, source: &SourceLine, microseconds: u64, bytes: u64) {
-        self.lines.push(Line { file: source.file.clone(), line: source.line, microseconds, bytes });
+    pub fn add_line(&mut self, file: &str, line: u32, microseconds: u64, bytes: u64) {
+        self.lines.push(Line { file: file.to_owned(), line, microseconds, bytes });
     }
 }
 
@@ -84,60 +79,17 @@ impl Profile {
         }
     }
 
-    /// For one assembly, the part of the whole run's time that a line took, from 0 to 1.
-    pub fn shares(&self, assembly: &str) -> impl Fn(&SourceLine) -> f64 + use<> {
+    /// For one assembly, the part of the whole run's time that a line of a file took, from 0 to 1.
+    pub fn shares(&self, assembly: &str) -> impl Fn(&str, u32) -> f64 + use<> {
         let total: f64 = self.assemblies.values().flat_map(|it| &it.lines).map(|it| it.microseconds as f64).sum();
         let lines = self.assemblies.get(assembly).into_iter().flat_map(|it| &it.lines);
         let times: BTreeMap<_, _> =
             lines.map(|it| ((file_name(&it.file).to_owned(), it.line), it.microseconds)).collect();
-        move |source| {
-            times.get(&(file_name(&source.file).to_owned(), source.line)).map_or(0.0, |&it| it as f64 / total.max(1.0))
-        }
+        move |file, line| times.get(&(file_name(file).to_owned(), line)).map_or(0.0, |&it| it as f64 / total.max(1.0))
     }
 
     /// Stands for the profile in the marker.
     pub(crate) fn digest(&self) -> String {
         format!("{:.16x}", Sha256::digest(serde_json::to_vec(self).unwrap_or_default()))
     }
-}
-
-/// What a profile says of the methods of the assembly that is woven.
-#[derive(Default)]
-pub(crate) struct Heat {
-    microseconds: FxHashMap<MethodId, u64>,
-    pub warning: Option<String>,
-}
-
-impl Heat {
-    pub fn of(program: &Program, profile: Option<&Profile>) -> Self {
-        let Some(assembly) = profile.and_then(|it| it.assemblies.get(program.main().name())) else {
-            return Self::default();
-        };
-        let listed: BTreeMap<_, _> =
-            assembly.methods.iter().map(|it| ((&*it.il_name, it.il_bytes), it.microseconds)).collect();
-        let (mut microseconds, mut found) = (FxHashMap::default(), BTreeSet::new());
-        for id in program.all_methods(ModuleId::MAIN) {
-            let key = (program.il_name(id), il_bytes(program, id));
-            if let Some(&time) = listed.get(&(&*key.0, key.1)) {
-                microseconds.insert(id, time);
-                found.insert(key);
-            }
-        }
-        let warning = (found.len() < listed.len()).then(|| {
-            let (changed, all) = (listed.len() - found.len(), listed.len());
-            format!(
-                "the profile is out of date: {changed} of its {all} methods have changed; run `ilweave profile` again"
-            )
-        });
-        Self { microseconds, warning }
-    }
-
-    /// Sorts the hottest first.
-    pub fn rank(&self, method: MethodId) -> std::cmp::Reverse<u64> {
-        std::cmp::Reverse(self.microseconds.get(&method).copied().unwrap_or(0))
-    }
-}
-
-pub(crate) fn il_bytes(program: &Program, id: MethodId) -> usize {
-    program.raw_body(id).ok().flatten().map_or(0, |body| body.code.len())
 }

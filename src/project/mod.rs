@@ -19,6 +19,7 @@ use crate::msbuild::{compile, digest};
 use crate::run::{Dotnet, copy_folder};
 use crate::{response_file, terminal};
 use msbuild::Scratch;
+pub(crate) use msbuild::Side;
 
 const EXTENSIONS: [&str; 6] = ["sln", "slnx", "slnf", "fsproj", "csproj", "vbproj"];
 
@@ -48,12 +49,6 @@ pub(crate) enum Kind {
     Executable,
     Tests,
     Library,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Side {
-    Unwoven,
-    Woven,
 }
 
 /// One project, built for one framework.

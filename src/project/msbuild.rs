@@ -10,7 +10,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use super::Side;
 use crate::run::{Dotnet, Limit, execute};
 use crate::terminal;
 
@@ -101,4 +100,10 @@ fn escaped(text: &str) -> String {
     text.chars()
         .map(|it| if "%$@;,'*?\"".contains(it) { format!("%{:02X}", u32::from(it)) } else { it.into() })
         .collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    Unwoven,
+    Woven,
 }

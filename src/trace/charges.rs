@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use ilweave_rewriter::Place;
-use ilweave_rewriter::profile::{self, Assembly, Located, Profile};
+use ilweave_rewriter::locate::{Located, locate};
+use ilweave_rewriter::profile::{Assembly, Profile};
 
 use super::recording::{Code, Cost, Recording};
 use crate::files::stem;
@@ -88,7 +89,12 @@ impl Charges {
         }
         for Line { assembly, place, cost, .. } in &self.lines {
             if let Some(source) = &place.source {
-                assemblies.entry(stem(assembly)).or_default().add_line(source, cost.microseconds, cost.bytes);
+                assemblies.entry(stem(assembly)).or_default().add_line(
+                    &source.file,
+                    source.line,
+                    cost.microseconds,
+                    cost.bytes,
+                );
             }
         }
         Profile::new(assemblies)
@@ -105,7 +111,7 @@ fn own_places(recording: &Recording) -> HashMap<u64, Located> {
         }
     }
     let located = wanted.into_iter().flat_map(|(path, places)| {
-        let found = profile::locate(path, &Vec::from_iter(places.values().copied())).unwrap_or_default();
+        let found = locate(path, &Vec::from_iter(places.values().copied())).unwrap_or_default();
         places.into_keys().zip(found).filter_map(|(address, located)| Some((address, located?)))
     });
     let (with_lines, without): (HashMap<_, _>, _) = located.partition(|(_, it)| it.has_symbols);

@@ -2,13 +2,14 @@
 
 use bitflags::bitflags;
 
+use super::copying::{check_copyable, runs_initializer};
 use super::objects::{FieldAccess, Shape, is_tuple};
 use super::world::World;
 use crate::fsharp::core_name;
 use crate::fsharp::functions::arity_of;
 use crate::il::Op;
 use crate::ir::{Def, Function, Graph, Inst, Kind, Value, kind_of};
-use crate::model::{MethodRef, Primitive, Program, Type};
+use crate::model::{MethodId, MethodRef, Primitive, Program, Type};
 
 bitflags! {
     /// A function's own variables do not count. Code that is not known has them all.
@@ -113,7 +114,7 @@ fn of_call(world: &World<'_>, function: &Function, call: Inst, depth: u8) -> Opt
         return Some(known);
     }
     let callee = world.callee(function, call).filter(|callee| callee.owner.is_reference() != Some(false))?;
-    let effects = world.effects_of_method(callee.definition?, depth);
+    let effects = of_method(world, callee.definition?, depth);
     Some(if data.op == Op::Callvirt && world.closure(function, data.args[0]).is_none() {
         effects | Effects::THROWS
     } else {
@@ -154,4 +155,13 @@ fn of_library(program: &Program, method: &MethodRef, is_given_invariant_culture:
         ("ErrorStrings", _) => Some(Effects::READS),
         _ => None,
     }
+}
+
+pub(crate) fn of_method(world: &World<'_>, id: MethodId, depth: u8) -> Effects {
+    let work_out = || {
+        let function = world.read(id).filter(|_| depth > 0 && !runs_initializer(world.program, id))?;
+        check_copyable(world.program, id, &world.program.code(id).ok()??).ok()?;
+        Some(of_function(world, &function, depth - 1))
+    };
+    Effects::from_bits_retain(world.effects.get((id, depth), || work_out().unwrap_or(Effects::all()).bits()))
 }

@@ -10,6 +10,7 @@ pub(crate) mod escape;
 pub(crate) mod flow;
 pub(crate) mod graph;
 pub(crate) mod growth;
+pub(crate) mod heat;
 pub(crate) mod layout;
 pub(crate) mod library;
 pub(crate) mod memo;

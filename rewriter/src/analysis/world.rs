@@ -2,7 +2,6 @@
 
 use super::calls::Target;
 use super::copying::{check_copyable, runs_initializer};
-use super::effects::{self, Effects};
 use super::escape::{Node, Usage, Web, sources};
 use super::graph::CallGraph;
 use super::memo::Memo;
@@ -38,7 +37,8 @@ pub(crate) struct World<'a> {
     movable: Memo<(MethodId, TypeId), Result<(), Reason>>,
     kept: Memo<(MethodId, usize, u8), bool>,
     givers: Memo<MethodId, Giver>,
-    effects: Memo<(MethodId, u8), Effects>,
+    /// As bits, for `effects::of_method`.
+    pub(super) effects: Memo<(MethodId, u8), u8>,
 }
 
 impl<'a> World<'a> {
@@ -73,7 +73,7 @@ impl<'a> World<'a> {
         self.graph.knows(id) && self.graph.is_recursive(id)
     }
 
-    fn read(&self, id: MethodId) -> Option<Function> {
+    pub(super) fn read(&self, id: MethodId) -> Option<Function> {
         let is_small = self.program.raw_body(id).ok()??.code.len() <= MAX_BYTES;
         (is_small && !(self.is_opted_out)(id)).then(|| lift(self.program, id).ok())?
     }
@@ -139,15 +139,6 @@ impl<'a> World<'a> {
             next += 1;
         }
         is_fresh
-    }
-
-    pub fn effects_of_method(&self, id: MethodId, depth: u8) -> Effects {
-        let work_out = || {
-            let function = self.read(id).filter(|_| depth > 0 && !runs_initializer(self.program, id))?;
-            check_copyable(self.program, id, &self.program.code(id).ok()??).ok()?;
-            Some(effects::of_function(self, &function, depth - 1))
-        };
-        self.effects.get((id, depth), || work_out().unwrap_or(Effects::all()))
     }
 
     fn giver(&self, function: &Function, call: Inst) -> Giver {

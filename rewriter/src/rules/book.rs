@@ -12,11 +12,11 @@ use super::store::{Store, Support};
 use crate::analysis::conventions::Convention;
 use crate::analysis::graph::CallGraph;
 use crate::analysis::growth::Growth;
+use crate::analysis::heat::Heat;
 use crate::analysis::opt_out::OptOut;
 use crate::error::Result;
 use crate::findings::{Finding, Findings};
 use crate::model::{MethodId, MethodRef, ModuleId, Program};
-use crate::profile::Heat;
 use crate::{Options, Pass, Reason};
 
 /// A pass may add this share of the assembly, or this many bytes if that is more.

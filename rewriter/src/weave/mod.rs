@@ -7,8 +7,9 @@ mod field_data;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
+#[doc(hidden)]
+pub mod locate;
 mod marker;
-pub(crate) mod places;
 mod signing;
 mod stamp;
 mod symbols;

@@ -39,7 +39,8 @@ impl Explanation {
         }
         let share = options.profile.as_ref().map(|profile| profile.shares(&stem(input)));
         let sources = report.decisions.iter().filter_map(|decision| decision.place.source.as_ref());
-        let shares = sources.filter_map(|it| Some(((it.file.clone(), it.line), share.as_ref()?(it)))).collect();
+        let shares =
+            sources.filter_map(|it| Some(((it.file.clone(), it.line), share.as_ref()?(&it.file, it.line)))).collect();
         Ok(Self { report, filtered: 0, gains, is_of_project, shares })
     }
 

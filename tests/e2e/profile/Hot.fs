@@ -11,7 +11,7 @@ let early (items: int list) = items |> List.map (fun x -> x + 1) |> List.length
 let busy (items: int list) = 1 + (items |> Seq.skip 1 |> Seq.length) // time
 
 [<MethodImpl(MethodImplOptions.NoInlining)>]
-let greedy (size: int) : byte[] = Array.zeroCreate size // memory
+let greedy (size: int) = (Array.zeroCreate<byte> size).Length // memory
 
 [<EntryPoint>]
 let main _ =
@@ -22,7 +22,7 @@ let main _ =
     let mutable total = early items
 
     for _ in 1..600 do
-        total <- total + busy items + (greedy 50_000).Length
+        total <- total + busy items + greedy 50_000
 
     Console.WriteLine total
     0

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::family::Slot;
-use super::plan::{Edit, Plan};
+use super::plan::{Edit, Leaf, Plan, Source};
 use super::trace::{Kind, Use};
 use crate::analysis::flow::{Definition, Variable};
 use crate::error::{Error, Result};
@@ -14,25 +14,6 @@ use crate::model::{Generics, Type};
 
 /// How far after its creation a closure's last call may be, for its captures to be read from where they were.
 const MAX_BRIEF_LIFE: usize = 64;
-
-/// A captured value that is not itself a closure which goes. It becomes an argument wherever it is needed.
-pub(super) struct Leaf {
-    /// The body that it comes from.
-    pub body: usize,
-    /// The variable of that body which holds it for as long as it is needed. Otherwise a new local does.
-    pub home: Option<Variable>,
-    pub value_type: Type,
-    pub name: Arc<str>,
-}
-
-/// What makes two captures the same leaf, within a body.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Source {
-    /// By its number after the rewrite.
-    Variable(Variable),
-    Instruction(usize),
-    OwnCapture(usize),
-}
 
 /// The function and slot that each field load reads, by body and position.
 type Reads = FxHashMap<(usize, usize), (usize, Slot)>;

@@ -32,6 +32,7 @@ mod plan;
 mod reach;
 mod read_only;
 mod receivers;
+mod shared;
 mod tail_calls;
 mod template;
 mod trace;
@@ -42,16 +43,15 @@ use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
-use crate::analysis::conventions::Convention;
-use crate::analysis::graph::CallGraph;
 use crate::error::Result;
 use crate::findings::{Finding, Site};
-use crate::model::{MethodId, Program};
-use crate::rules::{Book, Judge};
-use crate::{Options, Pass, Reason};
+use crate::model::MethodId;
+use crate::rules::Book;
+use crate::{Pass, Reason};
 use census::Census;
 use outcome::{Outcome, Study};
 use receivers::Receivers;
+use shared::Shared;
 use trace::Kept;
 
 /// Families that are studied side by side, and share a part of the budget.
@@ -61,24 +61,6 @@ const MAX_WAITS: usize = 2;
 /// Copies may add this share of the assembly's code and metadata, or this many bytes if that is more.
 const GROWTH_PERCENT: usize = 6;
 const MIN_GROWTH: usize = 8192;
-
-/// What the work on every family reads.
-struct Shared<'a> {
-    program: &'a Program,
-    options: &'a Options,
-    conventions: &'static [Convention],
-    judge: &'a Judge<'a>,
-    /// As it was before this pass.
-    graph: &'a CallGraph,
-    census: &'a Census,
-    receivers: &'a Receivers,
-}
-
-impl Shared<'_> {
-    fn is_on(&self, pass: Pass) -> bool {
-        self.options.passes.contains(&pass)
-    }
-}
 
 pub(super) fn lift(book: &mut Book<'_>) -> Result<()> {
     if book.is_on(Pass::Specialize) { Ok(()) } else { run(book) }

@@ -1,9 +1,9 @@
 //! Settles which closures of a family go, and what that makes of its code.
 
-use super::Shared;
 use super::emit::emit;
 use super::family::Family;
 use super::plan::{Edit, Plan};
+use super::shared::Shared;
 use super::trace::{Kept, Kind, Trace, trace};
 use crate::error::Result;
 use crate::findings::{Finding, Site};

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Shared;
 use super::family::Family;
-use super::leaves::{Leaf, Source};
+use super::shared::Shared;
 use super::template::Template;
 use super::trace::{Kind, Trace, Use};
+use crate::analysis::flow::Variable;
 use crate::analysis::flow::is_before_return;
 use crate::error::Result;
 use crate::il::Op;
@@ -254,4 +254,23 @@ impl<'a> Plan<'a> {
         }
         edges
     }
+}
+
+/// A captured value that is not itself a closure which goes. It becomes an argument wherever it is needed.
+pub(super) struct Leaf {
+    /// The body that it comes from.
+    pub body: usize,
+    /// The variable of that body which holds it for as long as it is needed. Otherwise a new local does.
+    pub home: Option<Variable>,
+    pub value_type: Type,
+    pub name: Arc<str>,
+}
+
+/// What makes two captures the same leaf, within a body.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Source {
+    /// By its number after the rewrite.
+    Variable(Variable),
+    Instruction(usize),
+    OwnCapture(usize),
 }

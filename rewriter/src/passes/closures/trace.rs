@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Shared;
 use super::family::{Family, Function, Link, Slot};
 use super::read_only::prove_read_only;
 use super::receivers::{Receiver, Refusal, receiver_at};
+use super::shared::Shared;
 use super::variables::{by_table, number_of};
 use super::view::{End, View, is_cast};
 use crate::error::Result;

@@ -1,9 +1,8 @@
 //! The code that prints a number, with its sign and padding.
 
 use super::hole::Hole;
-use super::strings::{self, literal, pad, prefixed};
+use super::strings::{self, literal, pad, prefixed, width};
 use super::template::Count;
-use super::text::width;
 use crate::il::Op;
 use crate::ir::{Builder, Immediate, InstData, Value};
 use crate::model::Primitive::{self, *};

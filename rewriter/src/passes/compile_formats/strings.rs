@@ -1,6 +1,7 @@
 //! Code that joins and pads strings, with what every target framework has.
 
-use super::template::text;
+use super::hole::Hole;
+use super::template::{Count, text};
 use crate::il::Op;
 use crate::ir::{Builder, InstData, Value};
 use crate::model::{MethodRef, Primitive, Storage, Type};
@@ -86,5 +87,13 @@ impl Joined {
             (_, &[only]) => only,
             (_, texts) => concat(b, texts),
         }
+    }
+}
+
+pub(super) fn width(b: &mut Builder<'_>, hole: &Hole, given: &[Value]) -> Option<Value> {
+    match hole.width {
+        Count::Absent => None,
+        Count::Fixed(width) => Some(b.int(width)),
+        Count::Star => Some(given[0]),
     }
 }

@@ -2,8 +2,8 @@
 
 use super::hole::{Conversion, Hole};
 use super::numbers;
-use super::strings::{self, literal};
-use super::template::{Count, Text};
+use super::strings::{self, literal, width};
+use super::template::Text;
 use crate::fsharp::CoreType;
 use crate::fsharp::formats::{FORMAT, PRINTF_MODULE};
 use crate::fsharp::functions::applier;
@@ -33,14 +33,6 @@ pub(super) fn of(b: &mut Builder<'_>, hole: &Hole, given: &[Value]) -> Option<Va
         Conversion::Interpolated(format) => interpolated(b, held, value, format)?,
     };
     Some(width(b, hole, given).map_or(text, |width| strings::pad(b, text, hole.flags.left, width, ' ')))
-}
-
-pub(super) fn width(b: &mut Builder<'_>, hole: &Hole, given: &[Value]) -> Option<Value> {
-    match hole.width {
-        Count::Absent => None,
-        Count::Fixed(width) => Some(b.int(width)),
-        Count::Star => Some(given[0]),
-    }
 }
 
 fn truth(b: &mut Builder<'_>, value: Value) -> Value {

@@ -1,12 +1,20 @@
 //! How the result of one stage reaches the next: through variables, casts and null checks.
 
-use super::machines;
 use crate::analysis::escape::{Node, Usage, Web};
+use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Role, item_of};
 use crate::il::Op;
 use crate::ir::{Builder, Function, Inst, Value};
 use crate::model::{Program, Type};
 use crate::transform::simplify::simplify;
+
+const BASE: CoreType<'static> = CoreType::in_compiler_services(&["GeneratedSequenceBase`1"]);
+
+/// The type of its items, if the instruction makes a `seq { }`.
+pub(super) fn item_made_by(program: &Program, function: &Function, inst: Inst) -> Option<Type> {
+    let class = &function[inst].method().filter(|_| function[inst].op == Op::Newobj)?.owner;
+    program.self_and_bases(class).nth(1).filter(|base| BASE.is(program, base))?.arguments().first().cloned()
+}
 
 /// The variables and merges that hold these values, if they never hold anything else.
 pub(super) fn closed_web(program: &Program, function: &Function, roots: &[Value]) -> Option<Web> {
@@ -14,8 +22,7 @@ pub(super) fn closed_web(program: &Program, function: &Function, roots: &[Value]
     let is_unset = |node: &Node| matches!(*node, Node::Slot(slot) if function.slots[slot].may_be_unset);
     // Any other cast could fail.
     let root = function.type_of(roots[0]);
-    let item =
-        function.producer(roots[0]).and_then(|it| machines::item_made_by(program, function, it)).or(item_of(root));
+    let item = function.producer(roots[0]).and_then(|it| item_made_by(program, function, it)).or(item_of(root));
     let generic_name = |named| program.library_name(named, "System.Collections.Generic");
     let is_upcast = |inst: Inst| match function[inst].named_type() {
         _ if function[inst].op == Op::Box => true,
@@ -103,7 +110,7 @@ pub(super) fn clear_the_way(program: &Program, function: &mut Function) {
             let is_list = Module::of(program, &callee.result_type()) == Module::List;
             !is_list && matches!(Role::of(program, callee), Some(Role::Stage(_)))
         });
-        if is_stage || function[call].op == Op::Newarr || machines::item_made_by(program, function, call).is_some() {
+        if is_stage || function[call].op == Op::Newarr || item_made_by(program, function, call).is_some() {
             take_for_present(program, function, call);
         }
     }

@@ -6,39 +6,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::loops::Loops;
-use super::reader::{After, Context, Reader};
+use super::stream::{Machine, Stream};
 use super::writer::Writer;
 use super::{checks, links};
 use crate::analysis::effects::{self, Effects};
-use crate::analysis::world::DEPTH;
-use crate::fsharp::CoreType;
+use crate::analysis::world::{DEPTH, World};
 use crate::il::Op;
 use crate::ir::{Builder, Function, Immediate, Inst, Slot, Value, lift};
-use crate::model::{MethodRef, Program, Type};
+use crate::model::{MethodRef, Program, Type, TypeId};
 use crate::transform::inline::instantiate;
 use crate::transform::simplify::throw_if_null;
 
-const BASE: CoreType<'static> = CoreType::in_compiler_services(&["GeneratedSequenceBase`1"]);
 const MAX_SIZE: usize = 400;
 
-pub(super) struct Machine {
-    pub constructor: MethodRef,
-    /// It ignores its arguments, and returns 1 if it has yielded and 0 at the end.
-    pub step: Function,
-    /// The variables of the step that last from one run of it to the next.
-    pub lasting: Vec<Slot>,
-    /// Those that start as one of the constructor's arguments, with its position. The others start as zero.
-    pub captures: BTreeMap<Slot, usize>,
-    pub item: Slot,
-    pub effects: Effects,
-}
-
-/// The type of its items, if the instruction makes such a sequence.
-pub(super) fn item_made_by(program: &Program, function: &Function, inst: Inst) -> Option<Type> {
-    let class = &function[inst].method().filter(|_| function[inst].op == Op::Newobj)?.owner;
-    program.self_and_bases(class).nth(1).filter(|base| BASE.is(program, base))?.arguments().first().cloned()
-}
+/// Reads the stream that a `GetEnumerator` of this type is called on.
+type Walked<'a> = &'a dyn Fn(&Function, Inst, &Type) -> Option<Stream>;
 
 fn field_name(function: &Function, inst: Inst) -> Option<&Arc<str>> {
     let data = &function[inst];
@@ -47,14 +29,13 @@ fn field_name(function: &Function, inst: Inst) -> Option<&Arc<str>> {
 }
 
 impl Machine {
-    pub fn read(context: &Context<'_>, constructor: &MethodRef, nesting: usize) -> Option<Self> {
-        let (world, class) = (context.world, constructor.owner.defined()?);
-        let program = world.program;
+    pub fn read(world: &World<'_>, host: TypeId, constructor: &MethodRef, walked: Walked<'_>) -> Option<Self> {
+        let (program, class) = (world.program, constructor.owner.defined()?);
         let named = |name: &str| program.methods(class).find(|&id| program.method_name(id) == name);
         let code = |name: &str| lift(program, named(name)?).ok();
         let generate =
             program.method(named("GenerateNext")?).ok()?.with_generics(constructor.owner.clone(), Default::default());
-        world.check_movable(generate.definition?, context.host).ok()?;
+        world.check_movable(generate.definition?, host).ok()?;
         let mut step = instantiate(program, &generate).ok().filter(|step| step.size() <= MAX_SIZE)?;
         step.merged.push(generate);
         links::clear_the_way(program, &mut step);
@@ -68,7 +49,7 @@ impl Machine {
         let (first_lasting, mut effects) = (step.slots.keys().count(), Effects::LOOPS);
         let mut fused = Vec::new();
         for open in step.all_insts().collect::<Vec<_>>() {
-            if let Some((field, of_stream)) = fuse_loop(context, &mut step, open, nesting) {
+            if let Some((field, of_stream)) = fuse_loop(program, &mut step, open, walked) {
                 effects |= of_stream;
                 fused.push(field);
             }
@@ -100,8 +81,7 @@ fn disposed_field(function: &Function, call: Inst) -> Option<&Arc<str>> {
 }
 
 /// Fuses the `for` whose enumerator `open` makes, if that is quiet. Returns the field that held it.
-fn fuse_loop(context: &Context<'_>, step: &mut Function, open: Inst, nesting: usize) -> Option<(Arc<str>, Effects)> {
-    let program = context.world.program;
+fn fuse_loop(program: &Program, step: &mut Function, open: Inst, walked: Walked<'_>) -> Option<(Arc<str>, Effects)> {
     let sequence =
         step[open].callee().filter(|it| &*it.name == "GetEnumerator" && !step.is_removed(open))?.owner.clone();
     let [store] = step.uses(step.result(open)?)[..] else { return None };
@@ -121,8 +101,7 @@ fn fuse_loop(context: &Context<'_>, step: &mut Function, open: Inst, nesting: us
         }
     }
     calls.iter().all(|it| matches!(&*it.1, "MoveNext" | "get_Current" | "Dispose")).then_some(())?;
-    let loops = Loops::default();
-    let stream = Reader::new(context, step, &loops).nested(nesting)?.input(open, 0, &sequence, After::ANYTHING)?;
+    let stream = walked(step, open, &sequence)?;
     (!stream.is_noisy() && program.library_name(&sequence, "System.Collections.Generic") == Some("IEnumerable`1"))
         .then_some(())?;
 

@@ -16,6 +16,7 @@ mod in_place;
 mod links;
 mod loops;
 mod machines;
+mod operands;
 mod outline;
 mod ranges;
 mod reader;

@@ -1,30 +1,21 @@
 //! Writes a pipeline that ends in a call as a method of its own, so that the caller's frame stays as it was.
 
 use super::ending::Ending;
-use super::resume;
+use super::operands::{closure_maker, constant};
 use super::sinks::End;
-use super::stream::Kind;
+use super::stream::{Kind, Stream};
 use super::writer::{Held, Writer};
-use crate::analysis::objects::Shape;
+use super::{checks, resume};
 use crate::fsharp::collections::Module;
 use crate::il::Op;
 use crate::ir::{Builder, Function, Inst, InstData, Value, can_be_declared};
+use crate::model::Ref;
 use crate::model::{Program, Type};
+use crate::transform::new_methods::NewMethods;
 use crate::transform::simplify::simplify;
 
 /// With more, a tail call would be no jump.
 const MAX_ARGUMENTS: usize = 8;
-
-pub(super) fn closure_maker(program: &Program, function: &Function, value: Value) -> Option<Inst> {
-    function.maker(value).filter(|&it| Shape::of(program, &function[it]).is_some_and(|it| it.invoke(program).is_some()))
-}
-
-/// The instruction that gives the value anywhere: a number, or a closure that captures nothing.
-pub(super) fn constant(program: &Program, function: &Function, value: Value) -> Option<InstData> {
-    let closure = closure_maker(program, function, value).filter(|&it| function[it].op == Op::Ldsfld);
-    let number = function.producer(value).filter(|&it| matches!(function[it].op, Op::LdcI4 | Op::LdcI8));
-    closure.or(number).map(|inst| function[inst].clone().at(None))
-}
 
 /// How the new method gets an operand.
 enum Passing {
@@ -34,12 +25,53 @@ enum Passing {
     Closure(InstData, Vec<usize>),
 }
 
-pub(super) struct Outlined {
+struct Outlined {
     pub function: Function,
     pub arguments: Vec<Value>,
 }
 
-pub(super) fn write(program: &Program, caller: &Function, ending: &Ending, result: &Type) -> Option<Outlined> {
+impl Ending {
+    /// Puts the loop in the place of the call: in a new method if it can be.
+    pub fn replace(
+        mut self,
+        program: &Program,
+        function: &mut Function,
+        new_methods: &mut NewMethods,
+        changes_frame: bool,
+    ) -> Option<()> {
+        let (call, result) = (self.call, function[self.call].callee()?.result_type());
+        let operands = self.stream.all().into_iter().flat_map(|it| &it.operands).chain(&self.operands);
+        let closures: Vec<Inst> = operands.filter_map(|&it| closure_maker(program, function, it)).collect();
+        // What the body of one of the caller's loops calls, the caller goes on calling.
+        let calls = |stream: &&Stream| matches!(&stream.kind, Kind::Body(code) if code.all_insts().any(|it| code[it].method().is_some()));
+        match (!self.stream.all().iter().any(calls)).then(|| write(program, function, &self, &result)).flatten() {
+            Some(Outlined { function: code, arguments }) => {
+                let name = new_methods.name("pipeline");
+                let new =
+                    InstData::new(Op::Call, &arguments).naming(Ref::Method(new_methods.add(name, code, None).into()));
+                function.edit(call, |data| {
+                    *data = InstData { prefixes: data.prefixes.clone(), origin: data.origin, ..new }
+                });
+            }
+            None => {
+                let mut b = Builder::before(program, function, changes_frame.then_some(call)?);
+                let value = self.write(&mut Writer::default(), &mut b, &self.operands)?;
+                b.replace(call, Some(value));
+            }
+        }
+        self.stream.call.take_if(|last| *last == call);
+        checks::take_out(program, function, &self.stream, &self.prompt)?;
+        for maker in closures {
+            let closure =
+                function.result(maker).filter(|&it| !function.is_removed(maker) && function.real_uses(it).is_empty());
+            closure.into_iter().for_each(|closure| function.remove_copies(closure));
+            closure.into_iter().for_each(|_| function.remove(maker));
+        }
+        Some(())
+    }
+}
+
+fn write(program: &Program, caller: &Function, ending: &Ending, result: &Type) -> Option<Outlined> {
     let Ending { stream, end, operands, .. } = ending;
     let (mut arguments, mut types) = (Vec::new(), Vec::new());
     let mut pass = |value: Value, held: &Type| {

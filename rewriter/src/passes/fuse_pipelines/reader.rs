@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::loops::Loops;
-use super::machines::{self, Machine};
-use super::stream::{Inner, Kind, Stream};
+use super::stream::{Inner, Kind, Machine, Stream};
 use super::{checks, filling, links};
 use crate::Reason;
 use crate::analysis::effects::{self, Effects};
@@ -108,7 +107,7 @@ impl<'a> Reader<'a> {
     pub fn effects_of_applying(&self, applied: Value, count: usize) -> Effects {
         let world = self.context.world;
         let invoke = world.closure(self.function, applied).filter(|it| it.1 == count).and_then(|it| it.0.definition);
-        invoke.map_or(Effects::all(), |id| world.effects_of_method(id, DEPTH))
+        invoke.map_or(Effects::all(), |id| effects::of_method(world, id, DEPTH))
     }
 
     /// The stream that `user` takes as an operand, whose declared type is `collection`.
@@ -119,7 +118,7 @@ impl<'a> Reader<'a> {
     fn stream(&self, user: Inst, operand: usize, collection: &Type, item: &Type, after: After) -> Option<Stream> {
         let (program, function, value) = (self.program(), self.function, self.function[user].args[operand]);
         let maker = only_source(function, value).and_then(|source| function.producer(source));
-        let is_machine = |call| machines::item_made_by(program, function, call).is_some();
+        let is_machine = |call| links::item_made_by(program, function, call).is_some();
         let maker = maker.filter(|&call| self.kind(call).is_some() || is_machine(call));
         if let Some(call) = maker {
             let is_only_use = links::is_only_use(program, function, call, (user, operand));
@@ -183,9 +182,17 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&self, call: Inst, after: After) -> Option<Stream> {
-        if let Some(item) = machines::item_made_by(self.program(), self.function, call) {
+        if let Some(item) = links::item_made_by(self.program(), self.function, call) {
             let data = Some(&self.function[call]).filter(|_| self.context.opens_functions)?;
-            let machine = Machine::read(self.context, data.method()?, self.nesting)?;
+            let walked = |step: &Function, open: Inst, sequence: &Type| {
+                Reader::new(self.context, step, &Loops::default()).nested(self.nesting)?.input(
+                    open,
+                    0,
+                    sequence,
+                    After::ANYTHING,
+                )
+            };
+            let machine = Machine::read(self.context.world, self.context.host, data.method()?, &walked)?;
             let effects = machine.effects;
             let stream = self.context.whole(Kind::Machine(Rc::new(machine)), data.args.to_vec(), item, effects);
             return Some(Stream { call: Some(call), ..stream });

@@ -2,7 +2,7 @@
 //!
 //! They have no effects, so a handler runs them again one after another. If none throws, the exception was the right one.
 
-use super::outline::closure_maker;
+use super::operands::closure_maker;
 use super::sinks::{self, End};
 use super::stream::{Kind, Stream};
 use super::writer::{Held, Writer};
@@ -51,7 +51,7 @@ fn as_written(writer: &mut Writer, b: &mut Builder<'_>, stream: &Stream) -> Opti
             let inputs = stream.inputs.iter().zip(inputs).map(whole).collect();
             let alone = Stream { id, operands, inputs, may_be_overtaken: false, ..stream.clone() };
             (stream.module != Module::Seq).then_some(())?;
-            sinks::write(writer, b, &alone, &End::Gather(stream.module), &[])
+            sinks::write(writer, b, &alone, &End::Gather(stream.module), &[], write)
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The loop that ends a pipeline: one of FSharp.Core's sinks, or a list or array of the items.
 
+use super::checks;
 use super::stream::Stream;
 use super::writer::{Writer, apply, inside_option, list_of};
-use super::{checks, rerun};
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Sink, Stage};
 use crate::il::Op;
@@ -24,13 +24,15 @@ struct Tally<'a> {
     count: Slot,
 }
 
-/// `operands` are the sink's other arguments. Gives its result, which is anything at all if it has none.
+/// `operands` are the sink's other arguments, and `rerun` writes the handler if the stream needs one. Gives the sink's
+/// result, which is anything at all if it has none.
 pub(super) fn write(
     writer: &mut Writer,
     b: &mut Builder<'_>,
     stream: &Stream,
     end: &End,
     operands: &[Value],
+    rerun: fn(&mut Writer, &mut Builder<'_>, &Stream) -> Option<()>,
 ) -> Option<Value> {
     let tally = Tally::start(b, stream, end, operands)?;
     let catching = stream.needs_rerun().then(|| b.begin_try());
@@ -52,7 +54,7 @@ pub(super) fn write(
     }
     if let Some(attempt) = catching {
         b.begin_handler(&attempt, RegionKind::Catch(Type::OBJECT));
-        rerun::write(writer, b, stream)?;
+        rerun(writer, b, stream)?;
         b.end_try(attempt);
     }
     let result = tally.finish(b)?;

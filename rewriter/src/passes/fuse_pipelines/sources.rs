@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::links::{closed_web, real_uses};
-use super::machines;
+use super::links::{self, closed_web, real_uses};
 use super::reader::Context;
 use crate::analysis::copying::runs_initializer;
 use crate::analysis::escape::only_source;
@@ -69,7 +68,7 @@ impl Opened {
 fn is_lazy_stage(program: &Program, function: &Function, inst: Inst) -> bool {
     let lazy = function[inst].callee().filter(|it| Module::of(program, &it.result_type()) == Module::Seq);
     matches!(lazy.and_then(|it| Role::of(program, it)), Some(Role::Stage(_)))
-        || machines::item_made_by(program, function, inst).is_some()
+        || links::item_made_by(program, function, inst).is_some()
 }
 
 /// Inlines the small functions whose lazy sequence goes nowhere but into a pipeline here.
@@ -102,7 +101,7 @@ fn open(context: &Context<'_>, function: &mut Function, call: Inst) -> Option<Op
     world.check_movable(id, context.host).ok()?;
     let mut code = instantiate(program, &callee).ok().filter(|code| code.size() <= MAX_SIZE)?;
     code.demote_tail_calls();
-    super::links::clear_the_way(program, &mut code);
+    links::clear_the_way(program, &mut code);
     let [ret] = code.all_insts().filter(|&it| code[it].op == Op::Ret).collect::<Vec<_>>()[..] else { return None };
     let last = code.producer(only_source(&code, code[ret].args[0])?).filter(|&it| is_lazy_stage(program, &code, it))?;
     let opened = Opened { call: function[call].origin, last: code[last].origin };

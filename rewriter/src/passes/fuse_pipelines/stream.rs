@@ -1,12 +1,12 @@
 //! A pipeline as a tree: each stage with the streams that it takes.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::machines::Machine;
 use crate::analysis::effects::Effects;
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage};
-use crate::ir::{Function, Inst, Value};
+use crate::ir::{Function, Inst, Slot, Value};
 use crate::model::{MethodRef, Primitive, Program, Storage, Type};
 
 pub(super) const INT64: Type = Type::Primitive(Primitive::Int64);
@@ -51,6 +51,19 @@ pub(super) struct Stream {
     pub effects: Effects,
     /// Whether an exception may now come before one that it used to throw first.
     pub may_be_overtaken: bool,
+}
+
+/// A `seq { }` that is written in place.
+pub(super) struct Machine {
+    pub constructor: MethodRef,
+    /// It ignores its arguments, and returns 1 if it has yielded and 0 at the end.
+    pub step: Function,
+    /// The variables of the step that last from one run of it to the next.
+    pub lasting: Vec<Slot>,
+    /// Those that start as one of the constructor's arguments, with its position. The others start as zero.
+    pub captures: BTreeMap<Slot, usize>,
+    pub item: Slot,
+    pub effects: Effects,
 }
 
 /// What `collect` or `concat` walks for each item.

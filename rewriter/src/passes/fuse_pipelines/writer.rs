@@ -4,10 +4,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::machines::Machine;
-use super::outline::constant;
+use super::operands::constant;
 use super::splice::splice;
-use super::stream::{Kind, Stream, generic};
+use super::stream::{Kind, Machine, Stream, generic};
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage};
 use crate::fsharp::functions::{applier, curried};

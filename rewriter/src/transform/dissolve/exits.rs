@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dissolver, Terms};
+use super::state::{Dissolver, Terms};
 use crate::analysis::escape::{Node, Usage, Web};
 use crate::analysis::objects::Shape;
 use crate::analysis::world::DEPTH;

@@ -4,6 +4,7 @@
 //! nothing.
 
 mod exits;
+mod state;
 mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,8 +13,7 @@ use super::applications::regroup;
 use super::fields::{self, Fate, Plan};
 use super::inline::{inline, instantiate};
 use super::new_methods::NewMethods;
-use super::signature::Packing;
-use super::simplify::{simplify, throw_if_null};
+use super::simplify::simplify;
 use crate::Reason;
 use crate::analysis::escape::{Node, Usage, Web, sources};
 use crate::analysis::objects::Shape;
@@ -24,7 +24,8 @@ use crate::il::{Op, Origin};
 use crate::ir::{Function, Inst, RegionKind, Value};
 use crate::model::{MethodRef, TypeId};
 use crate::reason::require;
-use twins::Twins;
+pub(crate) use state::{Dissolver, Means};
+use state::{Settled, Terms, Twins, check_receiver};
 
 /// The most instructions of a function that is inlined. A closure's code has one caller, and may have more.
 const MAX_INLINED: usize = 100;
@@ -40,42 +41,8 @@ const PATIENCE: (usize, usize) = (1500, 6);
 /// How deeply objects may be inside each other.
 const MAX_NESTING: usize = 6;
 
-/// What may be done to get at an object. The rules may refuse the one and allow the next.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Means {
-    /// Only FSharp.Core's small functions are opened.
-    Local,
-    Twins,
-    Inlining,
-}
-
 /// Why an object stays, and the instruction that keeps it.
 pub(crate) type Obstacle = (Reason, Option<Origin>);
-
-#[derive(Clone, Copy)]
-struct Terms<'a> {
-    /// The object stands for one that lives on elsewhere, so it may be neither written to nor made.
-    is_stand_in: bool,
-    /// How the function returns objects, if not as they are.
-    packing: Option<&'a Packing>,
-    nesting: usize,
-}
-
-pub(crate) struct Dissolver<'a> {
-    world: &'a World<'a>,
-    host: TypeId,
-    means: Means,
-    pub new_methods: &'a mut NewMethods,
-    twins: Twins,
-    fuel: usize,
-    /// The instructions that its steps have read.
-    pub effort: usize,
-    /// The effort at which the attempt that is under way is given up.
-    deadline: Option<usize>,
-}
-
-/// The instructions of a function that make an object where it has to be made.
-type Settled = BTreeSet<Inst>;
 
 impl<'a> Dissolver<'a> {
     pub fn new(world: &'a World<'a>, host: TypeId, means: Means, new_methods: &'a mut NewMethods) -> Self {
@@ -327,16 +294,4 @@ impl<'a> Dissolver<'a> {
         require(function.size() + code.size() <= MAX_SIZE, Reason::OverBudget)?;
         Ok(inline(program, function, call, &code))
     }
-}
-
-/// Keeps the null check of a `callvirt` that is about to go.
-fn check_receiver(world: &World<'_>, function: &mut Function, call: Inst, is_needed: bool) {
-    let data = &function[call];
-    let is_made = |value| {
-        function
-            .maker(value)
-            .is_some_and(|it| function[it].op == Op::Newobj || Shape::of(world.program, &function[it]).is_some())
-    };
-    let receiver = data.args.first().copied().filter(|&it| is_needed && data.op == Op::Callvirt && !is_made(it));
-    receiver.into_iter().for_each(|receiver| throw_if_null(world.program, function, call, receiver));
 }

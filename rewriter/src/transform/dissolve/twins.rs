@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Dissolver, Settled, Terms, check_receiver};
+use super::state::{Dissolver, Request, Settled, Terms, Twin, check_receiver};
 use crate::analysis::escape::{Node, sources};
 use crate::analysis::objects::Shape;
 use crate::analysis::world::{MAX_GIVERS, returned};
@@ -19,41 +19,6 @@ use crate::transform::simplify::simplify;
 const MAX_TWINS: usize = 12;
 /// Beyond this they cost more to pass than one object does to make.
 const MAX_ARGUMENTS: usize = 10;
-
-/// What a twin is a copy of, and how it differs.
-#[derive(Clone, PartialEq)]
-struct Request {
-    original: MethodRef,
-    /// By argument of the original: its shape, and whether the caller goes on using the object.
-    spread: BTreeMap<usize, (Shape, bool)>,
-    is_packed: bool,
-}
-
-#[derive(Clone)]
-struct Twin {
-    request: Request,
-    method: MethodRef,
-    packing: Option<Packing>,
-}
-
-/// Those that are finished, and those that are being written.
-#[derive(Clone, Default)]
-pub(super) struct Twins(Vec<Twin>);
-
-impl Twins {
-    fn called(&self, function: &Function, call: Inst) -> Option<&Twin> {
-        let callee = function[call].callee().filter(|callee| callee.is_planned())?;
-        self.0.iter().find(|twin| twin.method.name == callee.name)
-    }
-
-    pub fn is_called_by(&self, function: &Function, call: Inst) -> bool {
-        self.called(function, call).is_some()
-    }
-
-    pub fn may_make(&self, function: &Function, call: Inst) -> bool {
-        self.called(function, call).is_some_and(|twin| twin.method.signature.result.is_reference() == Some(true))
-    }
-}
 
 impl Dissolver<'_> {
     fn request(&self, function: &Function, call: Inst) -> Option<Request> {

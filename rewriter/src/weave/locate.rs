@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::symbols::Symbols;
+use crate::analysis::heat::il_bytes;
 use crate::error::Error;
 use crate::findings::{Site, place};
 use crate::il::Origin;
 use crate::metadata::Table;
 use crate::model::{MethodId, Module, ModuleId, Program};
 use crate::pdb::Pdb;
-use crate::profile::il_bytes;
 use crate::{Options, Place};
 
 pub struct Located {
