@@ -133,3 +133,15 @@ fn pipelines_agree_in_results_effects_and_exceptions() -> Result<()> {
 fn comparisons_and_hashes_give_what_fsharp_core_gives() -> Result<()> {
     agree_with_each_sdk("comparisons", 40, Pass::FastPaths, 30)
 }
+
+/// A closure that is both in a fused loop and inlined there, and two cycles that only seem to pass a `ref` cell.
+#[test]
+fn verify_accepts_functions_that_it_could_mistake() -> Result<()> {
+    let (kind, sdk) = (generator::kind("functions")?, Sdk::under_test()?[0]);
+    let one = |seed: u64| Batch::release(kind, seed..seed + 1, sdk);
+    let debug = Batch { mode: Mode::DebugTailcalls, realsig: true, ..one(332_008) };
+    for batch in [Batch { realsig: true, ..one(318_846) }, debug, one(365_997)] {
+        Weaver::new(ILWEAVE).check(&batch.compile()?)?;
+    }
+    Ok(())
+}

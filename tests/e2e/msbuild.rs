@@ -98,7 +98,8 @@ fn builds_once(solution: &Workspace) -> Result<()> {
 }
 
 fn packs_and_publishes(solution: &Workspace) -> Result<()> {
-    solution.dotnet("pack Lib -c Release -o packed --no-restore -warnaserror")?;
+    let printed = solution.dotnet("pack Lib -c Release -o packed --no-restore -warnaserror")?;
+    assert!(printed.contains("the package gets the woven Lib.dll"), "{printed}");
     let mut package = zip::ZipArchive::new(File::open(solution.path("packed/Lib.1.0.0.nupkg"))?)?;
     let libraries: Vec<_> = package.file_names().filter(|name| name.ends_with(".dll")).map(str::to_owned).collect();
     assert_eq!(libraries.len(), 2);

@@ -132,6 +132,12 @@ fn the_tool_installs_from_a_folder_and_weaves_whole_builds() -> Result<()> {
     written.retain(|path| !path.ends_with("ILLink.Substitutions.xml"));
     assert!(written.is_empty(), "{written:?}");
 
+    solution.dotnet("clean App -c Release")?;
+    for left in ["bin/Release/TFM/FSharp.Core.dll", "bin/Release/TFM/App.dll", "obj/Release/TFM/ilweave/whole/App.dll"]
+    {
+        assert!(!solution.path(&format!("App/{left}")).exists(), "{left}");
+    }
+    solution.dotnet(build)?;
     solution.dotnet(&format!("{build} -p:ILWeaveWholeBuild=false"))?;
     assert!(!solution.is_woven("App/bin/Release/TFM/FSharp.Core.dll")?);
     assert!(!solution.path("App/obj/Release/TFM/ilweave/whole/FSharp.Core.dll").exists());

@@ -6,11 +6,13 @@ use testkit::{Config, Sdk};
 use crate::bench::measure::Timings;
 
 /// Cases that gain with every compiler.
-const CASES: [(&str, &str); 4] = [
+const CASES: [(&str, &str); 6] = [
+    ("Pipelines.list", "List.filter, List.map and List.sum"),
+    ("TypedKeys.sortBy", "sortBy with a pair as the key"),
+    ("Formats.interpolated", "an interpolated string"),
+    ("ShortLived.tupleFold", "a fold whose state is a tuple"),
     ("KnownCycle.struct", "two functions that tail-call each other"),
-    ("Pipeline.line", "a pipeline of stored functions"),
     ("EnumeratorFold.away4", "a fold from another assembly"),
-    ("ArrayFold.folds", "Array.fold with four functions"),
 ];
 
 #[derive(clap::Args)]

@@ -77,18 +77,18 @@ pub fn verify(before: &Path, after: &Path, options: &Options) -> Result<Verdict,
     let verdict = check_all(&builds)?;
     let edits = builds.lineage.marker.iter().flat_map(|marker| &marker.edits);
     let has_copies = edits.flat_map(|edit| &edit.origins).any(|origin| origin.assembly.is_some());
-    if has_true_record(&verdict) || !has_copies {
+    if faults_in_record(&verdict) == 0 || !has_copies {
         return Ok(verdict);
     }
     // A dependency that was woven first has other bodies, and the copies were then made from those.
     drop(builds);
     let second = check_all(&Builds::open(before, after, after, &options.references)?)?;
 
-    Ok(if has_true_record(&second) { second } else { verdict })
+    Ok(if faults_in_record(&second) < faults_in_record(&verdict) { second } else { verdict })
 }
 
-fn has_true_record(verdict: &Verdict) -> bool {
-    verdict.checks.iter().all(|check| check.name != "record" || check.failures.is_empty())
+fn faults_in_record(verdict: &Verdict) -> usize {
+    verdict.checks.iter().filter(|check| check.name == "record").map(|check| check.failures.len()).sum()
 }
 
 fn check_all(builds: &Builds) -> Result<Verdict, Error> {

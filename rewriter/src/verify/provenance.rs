@@ -176,10 +176,10 @@ impl Trace {
             |source| Some(source) != own && !named.contains(&source),
             |from| matches!(from, From::Nowhere) || matches!(from, From::Replaces(place) if inlined.contains(place)),
         );
-        // One method may have been inlined twice, once in each way.
+        // One method may have been taken in twice, once in each way.
         self.match_callees(
             |source| Some(source) != own,
-            |from| matches!(from, From::Replaces(it) if of_held.contains(it)),
+            |from| matches!(from, From::Nowhere) || matches!(from, From::Replaces(it) if of_held.contains(it)),
         );
     }
 

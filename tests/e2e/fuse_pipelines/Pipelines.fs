@@ -95,3 +95,38 @@ let rec labels (Node(label, children)) = label :: (children |> List.collect (fun
 
 show "a recursion through List.map and collect" (fun () ->
     onSmallStack (fun () -> [ 1..300 ] |> List.fold (fun tree n -> Node(n, [ tree ])) (Node(0, [])) |> mirror |> labels |> List.sum))
+
+// Loops that look like those of `Array.min` and `List.contains`, and are not.
+
+let skipsFirst (items: int[]) =
+    let large = items |> Array.filter (fun x -> x > 2)
+
+    if large.Length = 0 then
+        -1
+    else
+        let mutable sum = 0
+
+        for i in 1 .. large.Length - 1 do
+            sum <- sum * 10 + large.[i] + i
+
+        sum * 100 + large.Length
+
+let readsOutOfTurn (items: int[]) =
+    let large = items |> Array.filter (fun x -> x > 2)
+    let mutable sum = 0
+
+    for i in 0 .. large.Length - 1 do
+        sum <- sum + large.[i] * large.Length + large.[0]
+
+    sum
+
+let looksTwice (items: int[]) =
+    let rec go n (rest: int list) =
+        match rest with
+        | [] -> n
+        | x :: tail -> if n % 2 = 0 then go (n + 1) rest else go (n + x) tail
+
+    go 0 (List.ofArray items |> List.map (fun x -> x * 2 + 1))
+
+for items in [ [||]; [| 1 |]; [| 3; 9; 1; 8 |] ] do
+    show "near misses" (fun () -> skipsFirst items, readsOutOfTurn items, looksTwice items)

@@ -143,16 +143,18 @@ impl<'a> Targets<'a> {
     }
 }
 
-/// What makes or takes apart one of FSharp.Core's unions, in any version.
+/// What makes or takes apart one of FSharp.Core's unions or a `ref` cell, in any version.
 fn only_stores_or_fetches(program: &Program, callee: &MethodRef) -> bool {
-    const UNIONS: [&str; 5] = ["FSharpOption`", "FSharpValueOption`", "FSharpResult`", "FSharpChoice`", "FSharpList`"];
+    const HOLDERS: [&str; 6] =
+        ["FSharpRef`", "FSharpOption`", "FSharpValueOption`", "FSharpResult`", "FSharpChoice`", "FSharpList`"];
     let Some(name) = callee.owner.name().filter(|name| program.home_of(name) == "FSharp.Core") else { return false };
     let class = match name {
         TypeName::Defined(id) => program.type_simple_name(*id),
         TypeName::External(external) => external.path.last().map_or("", String::as_str),
     };
-    UNIONS.iter().any(|union| class.starts_with(union))
+    HOLDERS.iter().any(|holder| class.starts_with(holder))
         && (matches!(&*callee.name, "Some" | "Cons")
             || callee.name.starts_with("New")
-            || callee.name.starts_with("get_"))
+            || callee.name.starts_with("get_")
+            || callee.name.starts_with("set_"))
 }
