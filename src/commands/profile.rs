@@ -26,6 +26,10 @@ Examples:
 /// With less, one sample is several percent.
 const SHORT_RUN_MICROSECONDS: u64 = 200_000;
 
+const INDENT: &str = "         ";
+
+type Measure = fn(Cost) -> u64;
+
 /// Run a program, and rank its lines by time and by memory allocated
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -129,10 +133,11 @@ impl Args {
     }
 
     fn page(&self, charges: &Charges, built: Option<&Built>) -> Result<Page> {
-        let rankings: [(&str, fn(Cost) -> u64); 2] = [("Time", |it| it.microseconds), ("Allocated", |it| it.bytes)];
+        let rankings: [(&str, &str, Measure); 2] =
+            [("Time", "s", |it| it.microseconds), ("Allocated", "MB", |it| it.bytes)];
         let (mut page, mut explanations, mut told) = (Page::default(), BTreeMap::new(), BTreeSet::new());
-        for (title, measure) in rankings.into_iter().filter(|(_, measure)| measure(charges.total) > 0) {
-            let (total, unit) = (measure(charges.total) as f64, if title == "Time" { "s" } else { "MB" });
+        for (title, unit, measure) in rankings.into_iter().filter(|(.., measure)| measure(charges.total) > 0) {
+            let total = measure(charges.total) as f64;
             page.span(STRONG, title).line(PLAIN, format_args!(": {:.2} {unit} in and under your code", total / 1e6));
             let mut lines: Vec<(usize, &Line)> = charges.lines.iter().enumerate().collect();
             lines.sort_by_key(|(_, line)| std::cmp::Reverse(measure(line.cost)));
@@ -163,8 +168,6 @@ impl Args {
         Ok(page)
     }
 }
-
-const INDENT: &str = "         ";
 
 fn explain(assembly: &Path, built: Option<&Built>) -> Result<Option<Explanation>> {
     let weaves = built.iter().flat_map(|built| &built.outputs).filter_map(|output| output.weave.as_ref());
