@@ -18,6 +18,9 @@ macro_rules! reasons {
         }
 
         impl Reason {
+            #[cfg(test)]
+            pub(crate) const ALL: &[Reason] = &[$(Reason::$changed,)* $(Reason::$kept),*];
+
             /// The reason in words.
             pub fn text(self) -> &'static str {
                 match self {

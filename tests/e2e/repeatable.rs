@@ -159,9 +159,8 @@ fn rewrite_at_once(runs: usize, input: &Path, options: &[&str]) -> Result<()> {
 #[test]
 fn weaves_of_one_file_at_once_all_succeed_with_the_same_bytes() -> Result<()> {
     // With no other assembly to read, the runs are short, and meet while they write.
-    let source = "module Lib\nlet total k items = Steps.fold (fun sum item -> sum + item * k) 0 items";
-    let project = Project::fsharp(Sdk::newest()?, "Lib").library().file("tests/e2e/roundtrip/Steps.fs");
-    let library = project.source("Lib.fs", source).build()?.copy()?;
+    let source = "module Lib\nlet rec even n = n = 0 || odd (n - 1)\nand odd n = n <> 0 && even (n - 1)";
+    let library = Project::fsharp(Sdk::newest()?, "Lib").library().source("Lib.fs", source).build()?.copy()?;
     fs::remove_file(library.dir().join("FSharp.Core.dll"))?;
     let woven = weave(&library, &[])?.after;
     let expected = contents(woven.dir())?;

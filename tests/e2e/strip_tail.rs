@@ -84,7 +84,7 @@ fn the_strict_policy_allows_no_frame_under_unknown_code() -> Result<()> {
     let expected: &[(&str, &[Reason])] = &[
         ("Rules::chainEnds", &[TailChainEnds]),
         ("Rules::callsUnknownFirst", &[MayReenter]),
-        ("Wrappers::callsLibrary", &[StrictPolicy]),
+        ("Wrappers::callsLibrary", &[WrapperInlined]),
     ];
     expect(&stripped(&program()?, &["--tail-policy", "strict"])?, expected);
     Ok(())
@@ -130,10 +130,11 @@ fn wrappers_are_inlined_where_that_keeps_the_bounds() -> Result<()> {
         ("Wrappers::callsPinned", &[CannotBeCopied]),
         ("Wrappers::callsSecret", &[OutOfReach]),
         ("Wrappers::needsNullCheck", &[UnsupportedShape]),
+        ("Wrappers::heldAnyway", &[WrapperInlined]),
         ("Wrappers::wouldHold", &[WalksArgument]),
         ("Wrappers::inRecursion", &[Recursive]),
         ("Wrappers::callsAnnounced", &[RunsTypeInitializer]),
-        ("Wrappers::callsTooOften", &[&[OverBudget], &[MayRecur; 16][..]].concat()),
+        ("Wrappers::callsTooOften", &[&[OverBudget], &[WrapperInlined; 16][..]].concat()),
         ("Wrappers::endsInWrapper", &[OnTailCycle]),
         ("Wrappers::needsJump", &[OnTailCycle, WrapperInlined]),
     ];

@@ -101,7 +101,7 @@ pub(crate) fn runs_initializer(program: &Program, id: MethodId) -> bool {
 fn is_idle_initializer(program: &Program, id: MethodId) -> bool {
     const TOUCH: [Op; 5] = [Op::LdcI4, Op::Stsfld, Op::Ldsfld, Op::Pop, Op::Ret];
     const MAX_BYTES: usize = 16;
-    let is_short = id.is_in_main() && program.raw_body(id).ok().flatten().is_some_and(|it| it.code.len() <= MAX_BYTES);
+    let is_short = id.is_in_main() && program.il_bytes(id).is_some_and(|bytes| bytes <= MAX_BYTES);
     let Some(code) = is_short.then(|| program.code(id).ok()?).flatten() else { return false };
     let is_dummy = |field: &FieldRef| {
         let owner = field.owner.defined().filter(|owner| owner.is_in_main());
@@ -109,4 +109,11 @@ fn is_idle_initializer(program: &Program, id: MethodId) -> bool {
     };
     code.instructions.iter().map(|it| it.op).eq(TOUCH)
         && code.instructions.iter().filter_map(|it| it.field()).all(|field| is_dummy(field))
+}
+
+/// Whether a `call` of this may be one of a virtual method without dispatch, which only a subclass can make.
+pub(crate) fn calls_base_method(program: &Program, callee: &MethodRef) -> bool {
+    callee.signature.has_this
+        && callee.owner.is_reference() != Some(false)
+        && callee.definition.is_none_or(|id| program.method_flags(id).contains(MethodFlags::VIRTUAL))
 }

@@ -1,8 +1,7 @@
 //! What code may do besides giving a value, and so whether two pieces may change places.
 
-use bitflags::bitflags;
-
 use super::copying::{check_copyable, runs_initializer};
+pub(crate) use super::effect_set::Effects;
 use super::objects::{FieldAccess, Shape, is_tuple};
 use super::world::World;
 use crate::fsharp::core_name;
@@ -10,19 +9,6 @@ use crate::fsharp::functions::arity_of;
 use crate::il::Op;
 use crate::ir::{Def, Function, Graph, Inst, Kind, Value, kind_of};
 use crate::model::{MethodId, MethodRef, Primitive, Program, Type};
-
-bitflags! {
-    /// A function's own variables do not count. Code that is not known has them all.
-    #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-    pub(crate) struct Effects: u8 {
-        const THROWS = 1;
-        /// It reads something that can change.
-        const READS = 2;
-        const WRITES = 4;
-        /// It may not end, or may use any amount of stack.
-        const LOOPS = 8;
-    }
-}
 
 pub(crate) fn of_function(world: &World<'_>, function: &Function, depth: u8) -> Effects {
     let graph = Graph::of(function);
@@ -163,5 +149,5 @@ pub(crate) fn of_method(world: &World<'_>, id: MethodId, depth: u8) -> Effects {
         check_copyable(world.program, id, &world.program.code(id).ok()??).ok()?;
         Some(of_function(world, &function, depth - 1))
     };
-    Effects::from_bits_retain(world.effects.get((id, depth), || work_out().unwrap_or(Effects::all()).bits()))
+    world.effects.get((id, depth), || work_out().unwrap_or(Effects::all()))
 }

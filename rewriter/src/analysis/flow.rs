@@ -1,4 +1,4 @@
-//! Where each value in a method comes from and goes to, through the stack and through variables.
+//! For the rules and other readers of stack code: where each value comes from and goes to, through the stack and through variables.
 //!
 //! A value is named by the position of the instruction that pushed it. If a load is reached by one store alone,
 //! that store dominates it, so it sees the value from the store's latest run: an older one would need a merge.
@@ -37,7 +37,7 @@ impl Variable {
 
 /// What gave a variable the value that a load sees.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Definition {
+enum Definition {
     /// The argument as passed, or the local's zero.
     Entry,
     Store(usize),
@@ -81,8 +81,6 @@ pub(crate) struct Flow {
     interruptions: Vec<Range<usize>>,
     /// Sorted.
     accesses: Vec<(Variable, u32, Access)>,
-    /// The variables that are stored to or have their address taken, sorted, with whether it is the latter.
-    changing: Vec<(Variable, bool)>,
     /// By the index of a variable's first access: the definition that each of its accesses sees.
     definitions: Vec<OnceLock<Box<[Definition]>>>,
 }
@@ -138,7 +136,7 @@ impl Flow {
         }
     }
 
-    pub fn block_of(&self, at: usize) -> usize {
+    fn block_of(&self, at: usize) -> usize {
         self.blocks.partition_point(|block| block.start as usize <= at).saturating_sub(1)
     }
 
@@ -236,11 +234,6 @@ impl Flow {
             let stores = run.iter_mut().filter(|access| listing.op(access.1 as usize) == Some(Op::Starg));
             stores.for_each(|access| access.2 = Access::Store);
         }
-        for run in self.accesses.chunk_by(|a, b| a.0 == b.0) {
-            let has = |kind| run.iter().any(|access| access.2 == kind);
-            self.changing
-                .extend((has(Access::Store) || has(Access::Address)).then(|| (run[0].0, has(Access::Address))));
-        }
         self.definitions.resize_with(self.accesses.len(), OnceLock::new);
     }
 
@@ -285,33 +278,8 @@ impl Flow {
             ..self.accesses.partition_point(|access| access.0 <= variable)
     }
 
-    pub fn is_address_taken(&self, variable: Variable) -> bool {
-        self.changing.binary_search(&(variable, true)).is_ok()
-    }
-
-    /// Whether the variable always has the value that it has on entry.
-    pub fn is_never_assigned(&self, variable: Variable) -> bool {
-        self.changing.binary_search_by_key(&variable, |&(changing, _)| changing).is_err()
-    }
-
-    /// The stores that can change the variable.
-    pub fn stores(&self, variable: Variable) -> impl Iterator<Item = usize> + '_ {
-        let stores = self.accesses[self.accesses_of(variable)].iter().filter(|access| access.2 == Access::Store);
-        stores.map(|access| access.1 as usize)
-    }
-
-    /// Each `ldloc` or `ldarg` of the variable, with what it sees.
-    pub fn loads(&self, variable: Variable) -> impl Iterator<Item = (usize, Definition)> + '_ {
-        let range = self.accesses_of(variable);
-        let loads = self.accesses[range.clone()]
-            .iter()
-            .zip(self.definitions_of(range))
-            .filter(|(access, _)| access.2 == Access::Load);
-        loads.map(|(access, &definition)| (access.1 as usize, definition))
-    }
-
     /// What the load at `at` sees.
-    pub fn definition(&self, variable: Variable, at: usize) -> Definition {
+    fn definition(&self, variable: Variable, at: usize) -> Definition {
         let range = self.accesses_of(variable);
         let index = self.accesses[range.clone()].binary_search_by_key(&(at as u32), |access| access.1);
         index.map_or(Definition::Several, |index| self.definitions_of(range)[index])
@@ -393,17 +361,6 @@ impl Flow {
 fn last_store(stores: &[usize], within: Range<usize>) -> Option<Definition> {
     let before_end = &stores[..stores.partition_point(|&store| store < within.end)];
     before_end.last().filter(|&&store| store >= within.start).map(|&store| Definition::Store(store))
-}
-
-/// For each instruction, whether it lies between a backward branch and its target.
-pub(crate) fn in_loops<R>(listing: &Listing<R>) -> Vec<bool> {
-    let mut inside = vec![false; listing.instructions.len()];
-    let mut earliest_target = usize::MAX;
-    for (at, instruction) in listing.instructions.iter().enumerate().rev() {
-        earliest_target = instruction.targets().iter().map(|&label| label as usize).fold(earliest_target, usize::min);
-        inside[at] = earliest_target <= at;
-    }
-    inside
 }
 
 /// Whether the call at `at` is followed by `ret`, with nothing but `nop` between.

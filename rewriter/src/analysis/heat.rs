@@ -23,7 +23,7 @@ impl Heat {
             assembly.methods.iter().map(|it| ((&*it.il_name, it.il_bytes), it.microseconds)).collect();
         let (mut microseconds, mut found) = (FxHashMap::default(), BTreeSet::new());
         for id in program.all_methods(ModuleId::MAIN) {
-            let key = (program.il_name(id), il_bytes(program, id));
+            let key = (program.il_name(id), program.il_bytes(id).unwrap_or(0));
             if let Some(&time) = listed.get(&(&*key.0, key.1)) {
                 microseconds.insert(id, time);
                 found.insert(key);
@@ -42,8 +42,4 @@ impl Heat {
     pub fn rank(&self, method: MethodId) -> std::cmp::Reverse<u64> {
         std::cmp::Reverse(self.microseconds.get(&method).copied().unwrap_or(0))
     }
-}
-
-pub(crate) fn il_bytes(program: &Program, id: MethodId) -> usize {
-    program.raw_body(id).ok().flatten().map_or(0, |body| body.code.len())
 }

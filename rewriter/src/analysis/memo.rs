@@ -14,6 +14,10 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    pub fn forget(&mut self, key: &K) {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).remove(key);
+    }
+
     /// `compute` runs outside the lock, so it may ask about other keys.
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);

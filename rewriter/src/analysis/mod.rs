@@ -1,10 +1,12 @@
 //! Read-only facts about a program, which the passes and the rules act on.
 
 pub(crate) mod calls;
+pub(crate) mod closures;
 pub(crate) mod components;
 pub(crate) mod conventions;
 pub(crate) mod copying;
 mod dispatch;
+mod effect_set;
 pub(crate) mod effects;
 pub(crate) mod escape;
 pub(crate) mod flow;
@@ -16,6 +18,7 @@ pub(crate) mod library;
 pub(crate) mod memo;
 pub(crate) mod objects;
 pub(crate) mod opt_out;
+pub(crate) mod read_only;
 mod receivers;
 pub(crate) mod structure;
 pub(crate) mod temporaries;

@@ -141,7 +141,7 @@ fn is_readable(program: &Program, module: ModuleId) -> bool {
 fn body(program: &Program, id: MethodId) -> Option<Code> {
     const MAX_BYTES: usize = 256;
     let is_plain = is_readable(program, id.module)
-        && program.raw_body(id).ok()??.code.len() <= MAX_BYTES
+        && program.il_bytes(id)? <= MAX_BYTES
         && !runs_initializer(program, id)
         && !program.impl_flags(id).intersects(ImplFlags::NO_INLINING | ImplFlags::SYNCHRONIZED);
     let mut code = is_plain.then(|| program.code(id).ok()?)??;

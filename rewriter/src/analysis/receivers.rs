@@ -161,7 +161,7 @@ impl<'a> Receivers<'a> {
     }
 
     fn class_of_result(&self, method: MethodId, reach: Reach) -> Option<TypeId> {
-        self.program.raw_body(method).ok()?.filter(|body| body.code.len() <= MAX_FACTORY_BYTES)?;
+        self.program.il_bytes(method).filter(|&bytes| bytes <= MAX_FACTORY_BYTES)?;
         let body = self.body(method).filter(|body| !body.listing.contains(Op::Jmp))?;
         let returns = (0..body.listing.instructions.len()).filter(|&at| body.listing.op(at) == Some(Op::Ret));
         let mut classes = returns.map(|at| self.class_of_operand(&body, at, reach));

@@ -1,7 +1,8 @@
 //! What the methods of a program do, worked out from their code when first asked, callees before callers.
 
 use super::calls::Target;
-use super::copying::{check_copyable, runs_initializer};
+use super::copying::{calls_base_method, check_copyable, runs_initializer};
+use super::effect_set::Effects;
 use super::escape::{Node, Usage, Web, sources};
 use super::graph::CallGraph;
 use super::memo::Memo;
@@ -11,7 +12,6 @@ use crate::fsharp::functions::{FunctionCall, function_call};
 use crate::fsharp::small_functions;
 use crate::il::Op;
 use crate::ir::{Function, Inst, Value, lift};
-use crate::metadata::flags::MethodFlags;
 use crate::model::{MethodId, MethodRef, Program, TypeId};
 use crate::reason::require;
 
@@ -37,8 +37,8 @@ pub(crate) struct World<'a> {
     movable: Memo<(MethodId, TypeId), Result<(), Reason>>,
     kept: Memo<(MethodId, usize, u8), bool>,
     givers: Memo<MethodId, Giver>,
-    /// As bits, for `effects::of_method`.
-    pub(super) effects: Memo<(MethodId, u8), u8>,
+    /// For `effects::of_method`.
+    pub(super) effects: Memo<(MethodId, u8), Effects>,
 }
 
 impl<'a> World<'a> {
@@ -74,7 +74,7 @@ impl<'a> World<'a> {
     }
 
     pub(super) fn read(&self, id: MethodId) -> Option<Function> {
-        let is_small = self.program.raw_body(id).ok()??.code.len() <= MAX_BYTES;
+        let is_small = self.program.il_bytes(id)? <= MAX_BYTES;
         (is_small && !(self.is_opted_out)(id)).then(|| lift(self.program, id).ok())?
     }
 
@@ -84,20 +84,14 @@ impl<'a> World<'a> {
         self.movable.get((id, host), || {
             let program = self.program;
             require(!(self.is_opted_out)(id), Reason::OptedOut)?;
-            require(
-                program.raw_body(id).ok().flatten().is_some_and(|it| it.code.len() <= MAX_BYTES),
-                Reason::OverBudget,
-            )?;
+            require(program.il_bytes(id).is_some_and(|bytes| bytes <= MAX_BYTES), Reason::OverBudget)?;
             let code = program.code(id).ok().flatten().ok_or(Reason::UnsupportedShape)?;
             check_copyable(program, id, &code)?;
             let is_initialized = program.owner(id) == host || !runs_initializer(program, id);
             require(is_initialized && program.method_name(id) != ".ctor", Reason::RunsTypeInitializer)?;
-            // Only a subclass may call a virtual method without dispatch.
-            let direct = code.instructions.iter().filter(|it| it.op == Op::Call).filter_map(|it| it.method());
-            let mut of_classes = direct.filter(|it| it.signature.has_this && it.owner.is_reference() == Some(true));
-            let calls_base = of_classes.any(|it| {
-                it.definition.is_none_or(|id| program.method_flags(id).contains(MethodFlags::VIRTUAL))
-                    && !it.name.starts_with("get_")
+            let mut direct = code.instructions.iter().filter(|it| it.op == Op::Call).filter_map(|it| it.method());
+            let calls_base = direct.any(|it| {
+                it.owner.is_reference() == Some(true) && calls_base_method(program, it) && !it.name.starts_with("get_")
             });
             require(!calls_base && program.can_host(Some(host), &code), Reason::OutOfReach)
         })

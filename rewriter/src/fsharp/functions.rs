@@ -67,3 +67,9 @@ pub(crate) fn applier(program: &Program, types: &[Type]) -> Option<MethodRef> {
         _ => CoreType::FUNCTION.method(program, types.get(..2)?, "InvokeFast", &types[2..], |_| true),
     }
 }
+
+/// The `Invoke` of the class of closures that take all these types but the last at once.
+pub(crate) fn taking_at_once(program: &Program, types: &[Type]) -> Option<MethodRef> {
+    let class = format!("FSharpFunc`{}", types.len());
+    CoreType::in_core(&["OptimizedClosures", &class]).member(program, types, "Invoke", types.len().checked_sub(1)?)
+}

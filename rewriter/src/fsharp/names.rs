@@ -101,8 +101,8 @@ impl<'a> CoreType<'a> {
 /// Whether a type belongs to the FSharp.Core that the assembly being woven uses.
 pub(crate) fn is_in_core(program: &Program, name: &TypeName) -> bool {
     let is_copied_in = |id: TypeId| {
-        let namespace = program.self_and_enclosing(id).last().map_or("", |outermost| program.type_namespace(outermost));
-        id.is_in_main() && namespace.starts_with("Microsoft.FSharp.") && holds_core(program)
+        let outermost = || program.self_and_enclosing(id).last().unwrap_or(id);
+        id.is_in_main() && holds_core(program) && program.type_namespace(outermost()).starts_with("Microsoft.FSharp.")
     };
     program.home_of(name) == ASSEMBLY || matches!(name, TypeName::Defined(id) if is_copied_in(*id))
 }
@@ -118,7 +118,8 @@ pub(crate) fn core_name<'a>(program: &'a Program, named: &'a Type) -> Option<&'a
 /// Compiled F# refers to FSharp.Core unless it holds it.
 fn holds_core(program: &Program) -> bool {
     let metadata = &program.main().metadata;
-    !metadata.rows(Table::AssemblyRef).any(|row| metadata.string(col::assembly_ref::NAME, row) == ASSEMBLY)
+    let refers_to_it = |row| metadata.string(col::assembly_ref::NAME, row) == ASSEMBLY;
+    *program.main().holds_core.get_or_init(|| !metadata.rows(Table::AssemblyRef).any(refers_to_it))
 }
 
 /// A copy of FSharp.Core may have been made internal to the assembly that holds it.

@@ -33,6 +33,9 @@ macro_rules! ops {
         }
 
         impl Op {
+            #[cfg(test)]
+            pub const ALL: &[Op] = &[$(Op::$op,)* $(Op::$extra),*];
+
             #[inline]
             pub(super) fn from_code(code: u16) -> Option<Op> {
                 // The first byte of a two-byte opcode, 0xfe, shifts to 1.

@@ -124,6 +124,21 @@ impl<'a> Builder<'a> {
         self.function.insert(self.position, data, result)
     }
 
+    /// Writes straight code of this function a second time. Returns the copy of its last instruction.
+    pub fn repeat(&mut self, code: &[Inst]) -> Inst {
+        let mut copies: Vec<Inst> = Vec::new();
+        for &inst in code {
+            let (function, mut data) = (&*self.function, self.function[inst].clone());
+            for value in data.values_mut() {
+                let earlier = code.iter().zip(&copies).find(|(old, _)| function.result(**old) == Some(*value));
+                *value = earlier.and_then(|(_, &copy)| function.result(copy)).unwrap_or(*value);
+            }
+            let held = function.result(inst).map(|result| function.type_of(result).clone());
+            copies.push(self.emit_typed(data, held));
+        }
+        copies.pop().expect("there is code to repeat")
+    }
+
     /// An instruction that has a result.
     pub fn value(&mut self, data: InstData) -> Value {
         let inst = self.emit(data);

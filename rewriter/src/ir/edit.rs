@@ -4,7 +4,7 @@ use super::entity::{Block, Inst, Region, Slot, Table, Value};
 use super::function::{BlockNode, Def, Function, InstNode, Mentions, RegionKind, SlotData, ValueNode};
 use super::instruction::{Edge, Home, Immediate, InstData};
 use crate::il::Op;
-use crate::model::{Generics, Type};
+use crate::model::{Generics, MethodRef, Ref, Type};
 
 /// Where an instruction is put.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -265,6 +265,9 @@ impl Function {
 
     /// Fills in type parameters, wherever they are named.
     pub fn substitute(&mut self, generics: Generics<'_>) {
+        if generics.of_type.is_empty() && generics.of_method.is_empty() {
+            return;
+        }
         let fill = |held: &mut Type| {
             if held.is_open() {
                 *held = held.substitute(generics);
@@ -288,6 +291,19 @@ impl Function {
         }
     }
 
+    /// Adds an argument after the others.
+    pub fn add_argument(&mut self, held: Type) -> Value {
+        self.add_parameter(self.entry, held)
+    }
+
+    /// Has an instruction name another method, with other operands. Its result and its `tail.` stay.
+    pub fn retarget(&mut self, call: Inst, op: Op, method: MethodRef, args: &[Value]) {
+        self.edit(call, |data| {
+            (data.op, data.args) = (op, args.into());
+            data.immediate = Immediate::Ref(Ref::Method(method.into()));
+        });
+    }
+
     /// Puts new arguments in the place of one. The caller sees to the uses of the old one.
     pub fn replace_argument(&mut self, index: usize, new: &[Type]) -> Vec<Value> {
         let entry = self.entry;
@@ -295,6 +311,11 @@ impl Function {
             new.iter().map(|held| self.add_value(Def::Parameter(entry, 0), held.clone())).collect();
         self.blocks[entry].parameters.splice(index..=index, values.iter().copied());
         self.retain_parameters(entry, |_| true);
+        for slot in self.slots.keys() {
+            if let Some(Home::Argument(old)) = self.slots[slot].home.filter(|&it| it >= Home::Argument(index as u16)) {
+                self.slots[slot].home = (usize::from(old) > index).then(|| Home::Argument(old + new.len() as u16 - 1));
+            }
+        }
         values
     }
 

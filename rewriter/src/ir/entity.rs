@@ -1,6 +1,5 @@
 //! Typed indexes, and tables by them.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
@@ -15,7 +14,7 @@ macro_rules! entities {
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) struct $name(u32);
 
-        impl Entity for $name {
+        impl $crate::ir::Entity for $name {
             #[inline(always)]
             fn new(index: usize) -> Self {
                 Self(index as u32)
@@ -27,13 +26,15 @@ macro_rules! entities {
             }
         }
 
-        impl fmt::Debug for $name {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 write!(out, "{}{}", $prefix, self.0)
             }
         }
     )*};
 }
+
+pub(crate) use entities;
 
 entities! {
     /// Parameters, then instructions of which the last, and only the last, is a terminator.
@@ -65,6 +66,23 @@ impl<K: Entity, V> Table<K, V> {
 
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = K> + use<K, V> {
         (0..self.0.len()).map(K::new)
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.0.reserve_exact(more);
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        self.keys().zip(&self.0)
+    }
+
+    /// A table with the same keys.
+    pub fn map<W>(&self, convert: impl FnMut(K) -> W) -> Table<K, W> {
+        Table(self.keys().map(convert).collect(), PhantomData)
     }
 
     /// `None` for a key that was made after the table.

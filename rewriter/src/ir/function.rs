@@ -3,6 +3,8 @@
 use std::iter::successors;
 use std::ops::Index;
 
+use smallvec::SmallVec;
+
 use super::entity::{Block, Inst, Region, Slot, Table, Value};
 use super::instruction::{Edge, Home, InstData};
 use crate::Reason;
@@ -188,6 +190,10 @@ impl Function {
         self.insts[inst].next
     }
 
+    pub fn previous_inst(&self, inst: Inst) -> Option<Inst> {
+        self.insts[inst].previous
+    }
+
     /// Whether an exception, or the end of a `try`, leads to the block.
     pub fn is_handler(&self, block: Block) -> bool {
         self.incoming(block).iter().any(|&(from, index)| self[from].op == Op::Try && index > 0)
@@ -252,8 +258,8 @@ impl Function {
         successors(at(first), move |&(_, next)| at(next)).map(|(inst, _)| inst).filter(|&inst| !self.is_removed(inst))
     }
 
-    fn each_once(&self, first: Mentions) -> Vec<Inst> {
-        let mut insts: Vec<Inst> = self.still_there(first).collect();
+    fn each_once(&self, first: Mentions) -> SmallVec<[Inst; 8]> {
+        let mut insts: SmallVec<_> = self.still_there(first).collect();
         insts.sort_unstable();
         insts.dedup();
         insts
@@ -279,20 +285,23 @@ impl Function {
 
     /// The instructions that load or store a slot, or take its address.
     pub fn accesses(&self, slot: Slot) -> Vec<Inst> {
-        let mut insts = self.each_once(self.slots[slot].mentions);
-        insts.retain(|&inst| self[inst].slot() == Some(slot));
-        insts
+        self.each_once(self.slots[slot].mentions).into_iter().filter(|&inst| self[inst].slot() == Some(slot)).collect()
+    }
+
+    /// The same in any order, and some perhaps twice.
+    fn some_accesses(&self, slot: Slot) -> impl Iterator<Item = Inst> + '_ {
+        self.still_there(self.slots[slot].mentions).filter(move |&inst| self[inst].slot() == Some(slot))
     }
 
     pub fn is_addressed(&self, slot: Slot) -> bool {
-        self.accesses(slot).into_iter().any(|inst| self[inst].op == Op::Ldloca)
+        self.some_accesses(slot).any(|inst| self[inst].op == Op::Ldloca)
     }
 
     /// The store whose value every load of the slot gives. It dominates them.
     pub fn only_store(&self, slot: Slot) -> Option<Inst> {
-        let mut others = self.accesses(slot).into_iter().filter(|&inst| self[inst].op != Op::Ldloc);
+        let mut others = self.some_accesses(slot).filter(|&inst| self[inst].op != Op::Ldloc);
         let store = others.next().filter(|&store| self[store].op == Op::Stloc)?;
-        (!self.slots[slot].may_be_unset && others.next().is_none()).then_some(store)
+        (!self.slots[slot].may_be_unset && others.all(|other| other == store)).then_some(store)
     }
 
     /// The value that this one is a copy of, through variables that are set once. A narrow variable may have cut it down.

@@ -34,6 +34,12 @@ pub(crate) enum Immediate {
     Ref(Ref),
 }
 
+impl From<Slot> for Immediate {
+    fn from(slot: Slot) -> Self {
+        Self::Slot(slot)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Prefixes {
     pub tail: bool,
@@ -123,6 +129,11 @@ impl InstData {
 
     pub fn named_type(&self) -> Option<&Type> {
         if let Some(Ref::Type(named)) = self.reference() { Some(named) } else { None }
+    }
+
+    /// The class that it names, or names a member of.
+    pub fn class(&self) -> Option<&Type> {
+        self.method().map(|it| &it.owner).or(self.field().map(|it| &it.owner)).or(self.named_type())
     }
 
     pub fn slot(&self) -> Option<Slot> {

@@ -2,12 +2,14 @@
 //!
 //! A handler can start from anywhere in the body that it protects, and a `finally` block runs on every way out of it.
 
+use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
 use super::entity::{Block, Inst, Region, Slot, Table};
 use super::function::{Function, RegionKind};
+use super::graph::Graph;
 use super::instruction::Immediate;
 use crate::il::Op;
 use crate::model::Type;
@@ -149,7 +151,6 @@ impl Liveness {
 ///
 /// The compiler uses one local for many `let`s.
 pub(crate) fn split_slots(function: &mut Function) {
-    let liveness = Liveness::of(function);
     let mut found = function.slots.parallel(Vec::<(Inst, Access)>::new());
     for block in function.blocks() {
         for (inst, position) in function.insts(block).zip(1..) {
@@ -157,12 +158,25 @@ pub(crate) fn split_slots(function: &mut Function) {
             function[inst].slot().into_iter().for_each(|slot| found[slot].push((inst, access)));
         }
     }
+    let (graph, liveness) = (OnceCell::new(), OnceCell::new());
     for slot in found.keys().filter(|&slot| !found[slot].is_empty()) {
+        // Most variables are set once, before all that reads them.
+        let mut stores = found[slot].iter().map(|it| it.1).filter(|it| it.is_store);
+        if let (Some(store), None) = (stores.next(), stores.next()) {
+            let follows = |(_, load): &(Inst, Access)| match load.block == store.block {
+                true => load.position >= store.position,
+                false => graph.get_or_init(|| Graph::of(function)).dominates(store.block, load.block),
+            };
+            if found[slot].iter().all(follows) {
+                function.slots[slot].may_be_unset = false;
+                continue;
+            }
+        }
+        let liveness = liveness.get_or_init(|| Liveness::of(function));
         let (insts, accesses): (Vec<_>, Vec<_>) = found[slot].iter().copied().unzip();
         let mut life = liveness.trace(&accesses);
         if !liveness.is_exact || is_fixed_in_place(function, slot) {
-            let may_be_unset = !liveness.is_exact || (0..insts.len()).any(|index| life.may_be_unset(index));
-            function.slots[slot].may_be_unset = may_be_unset;
+            function.slots[slot].may_be_unset = !liveness.is_exact || (0..insts.len()).any(|it| life.may_be_unset(it));
             continue;
         }
         let mut slots = FxHashMap::<usize, Slot>::default();

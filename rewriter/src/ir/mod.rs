@@ -11,15 +11,17 @@ mod instruction;
 mod lift;
 mod liveness;
 mod lower;
+#[cfg(test)]
+pub(crate) mod text;
 mod typing;
 mod validate;
 
 pub(crate) use builder::Builder;
 pub(crate) use edit::Position;
-pub(crate) use entity::{Block, Inst, Region, Slot, Table, Value};
-pub(crate) use function::{Def, Function, Place, RegionData, RegionKind, Unfit, Use};
+pub(crate) use entity::{Block, Entity, Inst, Region, Slot, Table, Value, entities};
+pub(crate) use function::{Def, Function, Place, RegionData, RegionKind, SlotData, Unfit, Use};
 pub(crate) use graph::Graph;
-pub(crate) use instruction::{Edge, Immediate, InstData};
+pub(crate) use instruction::{Edge, Home, Immediate, InstData, Values};
 pub(crate) use lift::{lift, remove_trivial_parameters};
 pub(crate) use liveness::split_slots;
 pub(crate) use lower::{lower, remove_unreachable};

@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::cursor::{Cursor, write_compressed, write_compressed_signed};
 use super::{Metadata, Table, Token, col};
 
-fn empty() -> Metadata {
+pub(crate) fn empty() -> Metadata {
     let mut bytes = b"BSJB\x01\0\x01\0\0\0\0\0\x04\0\0\0v4\0\0\0\0\x01\0".to_vec();
     bytes.extend([36u32, 24].iter().flat_map(|number| number.to_le_bytes()));
     bytes.extend(b"#~\0\0");

@@ -7,11 +7,9 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
-use rustc_hash::FxHashSet;
 
-use super::{MethodId, Program, TypeId};
 use crate::error::{Error, Result};
-use crate::il::{EncodedBody, Operand, RawBody};
+use crate::il::EncodedBody;
 use crate::metadata::cursor::Cursor;
 use crate::metadata::{Metadata, Table, Token, col};
 use crate::pe::{DebugEntry, Image};
@@ -20,7 +18,9 @@ const MAGIC: &[u8] = b"ILWO";
 
 /// By MethodDef row: the flags and the body.
 #[derive(Default)]
-pub(crate) struct AsWritten(BTreeMap<u32, (u32, Vec<u8>)>);
+pub(crate) struct AsWritten {
+    pub(super) methods: BTreeMap<u32, (u32, Vec<u8>)>,
+}
 
 impl AsWritten {
     pub fn is_entry(entry: &DebugEntry<'_>) -> bool {
@@ -29,14 +29,14 @@ impl AsWritten {
 
     pub fn to_entry(&self, metadata_size: usize) -> Option<DebugEntry<'static>> {
         let mut plain = Vec::new();
-        for (&row, (flags, body)) in &self.0 {
+        for (&row, (flags, body)) in &self.methods {
             plain.extend([row, *flags, body.len() as u32].map(u32::to_le_bytes).as_flattened());
             plain.extend(body);
         }
         let header = [MAGIC, &(metadata_size as u32).to_le_bytes()].concat();
         let mut encoder = DeflateEncoder::new(header, Compression::fast());
         let data = encoder.write_all(&plain).and_then(|()| encoder.finish()).expect("writing to memory cannot fail");
-        (!self.0.is_empty()).then(|| DebugEntry::new(DebugEntry::UNKNOWN, data))
+        (!self.methods.is_empty()).then(|| DebugEntry::new(DebugEntry::UNKNOWN, data))
     }
 
     /// Empty if another tool has rewritten the metadata since.
@@ -54,7 +54,7 @@ impl AsWritten {
             let (row, flags, size) = (cursor.u32()?, cursor.u32()?, cursor.u32()?);
             methods.insert(row, (flags, cursor.take(size as usize)?.to_vec()));
         }
-        Ok(Self(methods))
+        Ok(Self { methods })
     }
 
     /// Puts the flags back, and returns the bodies.
@@ -64,33 +64,6 @@ impl AsWritten {
             metadata.set(col::method_def::IMPL_FLAGS, row, flags);
             (row, EncodedBody { bytes, code_size: 0, locals: Token::NIL, placements: Vec::new() })
         };
-        self.0.into_iter().filter(|(row, _)| rows.contains(row)).map(restore).collect()
-    }
-}
-
-impl Program {
-    /// Call it before a method is changed. If the old code will not stay valid, the next change saves the new.
-    pub fn remember_as_written(&mut self, id: MethodId, stays_valid: bool) -> Result<()> {
-        let is_library = self.main().image.entry_point() == 0;
-        if !stays_valid {
-            self.main.module.as_written.0.remove(&id.row);
-        } else if is_library && !self.main().as_written.0.contains_key(&id.row) {
-            let saved = self.raw_body(id)?.map(|body| (id.row, (self.impl_flags(id).bits(), body.bytes.to_vec())));
-            self.main.module.as_written.0.extend(saved);
-        }
-        Ok(())
-    }
-
-    /// Drops the old code of these classes, and the old code that names them.
-    pub fn forget_written_uses(&mut self, classes: &FxHashSet<TypeId>) -> Result<()> {
-        for (row, saved) in std::mem::take(&mut self.main.module.as_written.0) {
-            let mut is_stale = classes.contains(&self.owner(MethodId::in_main(row)));
-            RawBody::parse(&saved.1)?.scan(|_, _, operand| {
-                let Operand::Ref(token) = operand else { return };
-                is_stale |= self.own_type_in(token).is_some_and(|class| classes.contains(&class));
-            })?;
-            self.main.module.as_written.0.extend((!is_stale).then_some((row, saved)));
-        }
-        Ok(())
+        self.methods.into_iter().filter(|(row, _)| rows.contains(row)).map(restore).collect()
     }
 }

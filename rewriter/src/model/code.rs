@@ -204,6 +204,11 @@ impl Program {
         self.module(id.module).raw_body(id.row).map_err(|error| self.blame(id, error))
     }
 
+    /// The size of the method's current instructions. `None` if it has no body that can be read.
+    pub fn il_bytes(&self, id: MethodId) -> Option<usize> {
+        Some(self.raw_body(id).ok()??.code.len())
+    }
+
     /// The current body with its tokens unresolved.
     pub fn listing(&self, id: MethodId) -> Result<Option<Listing>> {
         let listing = self.raw_body(id)?.map(|body| self.module(id.module).listing(id.row, &body));

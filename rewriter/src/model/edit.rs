@@ -1,9 +1,11 @@
 //! Changes to the main module. Existing types, methods and fields keep their rows.
 
+use rustc_hash::FxHashSet;
+
 use super::signature::Writer;
 use super::{Code, FieldId, GenericParameter, MethodId, MethodRef, Program, Signature, Type, TypeId};
 use crate::error::{Error, ErrorKind, Result};
-use crate::il::{self, EncodedBody};
+use crate::il::{self, EncodedBody, Operand, RawBody};
 use crate::metadata::flags::{FieldFlags, ImplFlags, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token, col};
 
@@ -189,5 +191,32 @@ impl Program {
         let listing = code.try_map(|_, named| self.import(named))?;
         let locals = self.import_locals(&code.locals)?;
         Ok(il::encode(&listing, max_stack.min(0xffff) as u16, locals, code.init_locals))
+    }
+}
+
+impl Program {
+    /// Call it before a method is changed. If the old code will not stay valid, the next change saves the new.
+    pub fn remember_as_written(&mut self, id: MethodId, stays_valid: bool) -> Result<()> {
+        let is_library = self.main().image.entry_point() == 0;
+        if !stays_valid {
+            self.main.module.as_written.methods.remove(&id.row);
+        } else if is_library && !self.main().as_written.methods.contains_key(&id.row) {
+            let saved = self.raw_body(id)?.map(|body| (id.row, (self.impl_flags(id).bits(), body.bytes.to_vec())));
+            self.main.module.as_written.methods.extend(saved);
+        }
+        Ok(())
+    }
+
+    /// Drops the old code of these classes, and the old code that names them.
+    pub fn forget_written_uses(&mut self, classes: &FxHashSet<TypeId>) -> Result<()> {
+        for (row, saved) in std::mem::take(&mut self.main.module.as_written.methods) {
+            let mut is_stale = classes.contains(&self.owner(MethodId::in_main(row)));
+            RawBody::parse(&saved.1)?.scan(|_, _, operand| {
+                let Operand::Ref(token) = operand else { return };
+                is_stale |= self.own_type_in(token).is_some_and(|class| classes.contains(&class));
+            })?;
+            self.main.module.as_written.methods.extend((!is_stale).then_some((row, saved)));
+        }
+        Ok(())
     }
 }

@@ -1,8 +1,6 @@
 //! Gives a type or member a token in the main module, reusing a row where one says the same.
 
-use std::sync::{Arc, OnceLock};
-
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use super::assembly_name::AssemblyName;
 use super::index::HashedRows;
@@ -15,14 +13,6 @@ use crate::metadata::{Metadata, Table, Token, col};
 
 /// A row of MemberRef, MethodSpec, TypeSpec or StandAloneSig by content: its parent, name and blob, where it has them.
 type Content<'a> = (u32, &'a str, &'a [u8]);
-
-#[derive(Default)]
-pub(super) struct Imports {
-    pub core_library: OnceLock<Option<Arc<AssemblyName>>>,
-    type_refs: Option<FxHashMap<TypeName, Token>>,
-    original_rows: FxHashMap<Table, HashedRows>,
-    added_rows: FxHashMap<(Table, Vec<u32>), u32>,
-}
 
 fn content(metadata: &Metadata, table: Table, row: u32) -> Content<'_> {
     let mut found: Content<'_> = (0, "", &[]);

@@ -1,41 +1,10 @@
-//! Definitions by id, and uses of methods and fields with their type arguments.
+//! Uses of methods and fields with their type arguments.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{Generics, ModuleId, Primitive, Signature, Storage, Type, Types};
-use crate::metadata::{Table, Token};
-
-macro_rules! ids {
-    ($($id:ident: $table:ident,)*) => {$(
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub(crate) struct $id {
-            pub module: ModuleId,
-            pub row: u32,
-        }
-
-        impl $id {
-            /// A row of the assembly being edited.
-            pub fn in_main(row: u32) -> Self {
-                Self { module: ModuleId::MAIN, row }
-            }
-
-            pub fn is_in_main(self) -> bool {
-                self.module == ModuleId::MAIN
-            }
-
-            pub fn token(self) -> Token {
-                Token::new(Table::$table, self.row)
-            }
-        }
-    )*};
-}
-
-ids! {
-    TypeId: TypeDef,
-    MethodId: MethodDef,
-    FieldId: Field,
-}
+use super::{FieldId, Generics, MethodId, Primitive, Signature, Storage, Type, Types};
+use crate::metadata::Token;
 
 /// A method as an instruction names it.
 #[derive(Debug, Clone)]

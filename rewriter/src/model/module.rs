@@ -15,6 +15,9 @@ use crate::pe::Image;
 pub(crate) struct Module {
     /// Whether the assembly or the module has an attribute that is not the compiler's or the framework's.
     pub has_foreign_attribute: OnceLock<bool>,
+    /// Whether it holds FSharp.Core's types itself.
+    pub holds_core: OnceLock<bool>,
+    name: String,
     pub path: PathBuf,
     pub image: Image,
     pub metadata: Metadata,
@@ -45,6 +48,8 @@ impl Module {
         let metadata = Metadata::read_with(image.metadata(), parallel).map_err(|error| error.in_file(path))?;
         Ok(Self {
             has_foreign_attribute: OnceLock::new(),
+            holds_core: OnceLock::new(),
+            name: metadata.string(col::assembly::NAME, 1).to_owned(),
             path: path.to_owned(),
             image,
             metadata,
@@ -55,7 +60,7 @@ impl Module {
 
     /// The simple name of the assembly; empty for a bare module.
     pub fn name(&self) -> &str {
-        self.metadata.string(col::assembly::NAME, 1)
+        &self.name
     }
 
     /// The current IL body of a method, if it has one.

@@ -1,24 +1,16 @@
 //! The assembly being edited, the files that it may refer to, and whose bodies may be relied on.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::import::Imports;
-use super::index::Indexed;
-use super::{Module, TypeName};
+use super::assembly_name::AssemblyName;
+use super::index::{HashedRows, Indexed};
+use super::{Module, ModuleId, TypeName};
 use crate::error::{Error, Result};
 use crate::metadata::{Metadata, Table, Token, col, guid_text};
 use crate::{Options, Reliance};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ModuleId(u32);
-
-impl ModuleId {
-    /// The assembly being edited.
-    pub const MAIN: ModuleId = ModuleId(0);
-}
 
 /// Whether decisions may be based on a module's method bodies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,6 +29,15 @@ struct Candidate {
     path: PathBuf,
     named_by_user: bool,
     loaded: OnceLock<Result<Box<Indexed>>>,
+}
+
+/// The rows of the main module that name other things, so that each is added once.
+#[derive(Default)]
+pub(super) struct Imports {
+    pub core_library: OnceLock<Option<Arc<AssemblyName>>>,
+    pub type_refs: Option<FxHashMap<TypeName, Token>>,
+    pub original_rows: FxHashMap<Table, HashedRows>,
+    pub added_rows: FxHashMap<(Table, Vec<u32>), u32>,
 }
 
 pub(crate) struct Program {

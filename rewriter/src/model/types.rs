@@ -16,6 +16,9 @@ macro_rules! primitives {
         }
 
         impl Primitive {
+            #[cfg(test)]
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
             pub(super) fn from_code(code: u8) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$name),)*

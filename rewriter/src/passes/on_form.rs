@@ -64,14 +64,27 @@ pub(super) fn run(
     is_of_interest: impl Fn(&Program, &Call) -> bool,
     attempts: &[Attempt<'_>],
 ) -> Result<()> {
+    let methods = book.graph()?.callers(|call| is_of_interest(book.program(), call));
+    run_on(book, pass, methods, attempts)
+}
+
+/// The same for methods that the pass has picked.
+pub(super) fn run_on(
+    book: &mut Book<'_>,
+    pass: Pass,
+    mut methods: Vec<MethodId>,
+    attempts: &[Attempt<'_>],
+) -> Result<()> {
+    if methods.is_empty() {
+        return Ok(());
+    }
     let graph = book.graph()?;
-    let mut methods = graph.callers(|call| is_of_interest(book.program(), call));
     methods.retain(|&method| book.program().owner(method).row > 1);
     // After what a profile names, the budgets go to the user's own code, and there to what is likely to be hot and
     // costs little to try.
     methods.sort_by_cached_key(|&method| {
         let (program, is_hot) = (book.program(), graph.facts(method).has_loop || graph.is_recursive(method));
-        let bytes = program.raw_body(method).ok().flatten().map_or(0, |body| body.code.len());
+        let bytes = program.il_bytes(method).unwrap_or(0);
         let is_core = is_in_core(program, &TypeName::Defined(program.owner(method)));
         (book.heat.rank(method), is_core, if is_hot { bytes } else { bytes * COLD_COST })
     });
@@ -117,7 +130,7 @@ fn plan(
     rule_on: impl Fn(Edit) -> Ruling,
 ) -> Plan {
     let unfit = |reason| Plan { kept: vec![Finding::new(reason, Site::Method(method))], ruling: None };
-    let is_small = world.program.raw_body(method).ok().flatten().is_some_and(|body| body.code.len() <= 8 * MAX_SIZE);
+    let is_small = world.program.il_bytes(method).is_some_and(|bytes| bytes <= 8 * MAX_SIZE);
     let function = match is_small.then(|| lift(world.program, method)) {
         Some(Ok(function)) => function,
         Some(Err(cause)) => return unfit(cause.into()),

@@ -13,6 +13,7 @@ use crate::analysis::conventions::Convention;
 use crate::analysis::graph::CallGraph;
 use crate::analysis::growth::Growth;
 use crate::analysis::heat::Heat;
+use crate::analysis::memo::Memo;
 use crate::analysis::opt_out::OptOut;
 use crate::error::Result;
 use crate::findings::{Finding, Findings};
@@ -50,6 +51,7 @@ impl<'a> Book<'a> {
             opt_out: OptOut::new(program, &options.exclude)?,
             growth: Growth::default(),
             first_frames: FxHashMap::default(),
+            outlines: Memo::default(),
             changed_since_graph: BTreeSet::new(),
         };
         Ok(Self {
@@ -82,6 +84,7 @@ impl<'a> Book<'a> {
     /// The call graph of the code as it is now. Drop it before asking again, or the next one starts from nothing.
     pub fn graph(&mut self) -> Result<Arc<CallGraph>> {
         let changed: Vec<MethodId> = std::mem::take(&mut self.standing.changed_since_graph).into_iter().collect();
+        changed.iter().for_each(|id| self.standing.outlines.forget(id));
         let graph = match self.graph.take() {
             Some(current) if changed.is_empty() => current,
             stale => Arc::new(match stale.and_then(Arc::into_inner) {
@@ -158,6 +161,7 @@ impl<'a> Book<'a> {
         for (&id, frame) in stored.iter().zip(approved.first_frames) {
             self.standing.first_frames.entry(id).or_insert(frame);
         }
+        stored.iter().for_each(|id| self.standing.outlines.forget(id));
         self.standing.changed_since_graph.extend(stored);
         Ok(true)
     }

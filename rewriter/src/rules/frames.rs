@@ -26,8 +26,8 @@ const HELPER_FRAMES: u32 = 96;
 pub(super) struct Frames<'a> {
     pub draft: &'a Draft<'a>,
     pub policy: TailPolicy,
-    /// What inlining the callee of a site that leaves the edit would bring, at a depth.
-    pub weight_of_callee: &'a dyn Fn(&Site, usize) -> Weight,
+    /// What inlining the callee of a site that leaves the edit would bring.
+    pub weight_of_callee: &'a dyn Fn(&Site) -> Weight,
     /// By body: the frame before any edit, if an earlier one has changed it.
     pub earlier: Vec<Option<Frame>>,
 }
@@ -93,7 +93,7 @@ impl Frames<'_> {
     }
 
     fn old_weight(&self, routine: &Routine<'_>) -> Weight {
-        let callees = routine.sites.iter().map(|site| (self.weight_of_callee)(site, 0));
+        let callees = routine.sites.iter().map(|site| (self.weight_of_callee)(site));
         callees.fold(Weight::of(self.draft.program, routine), Weight::plus)
     }
 
@@ -155,7 +155,7 @@ impl Scales<'_> {
             Some(callee) if site.is_prefixed || !self.may_be_inlined(callee) => Weight::default(),
             Some(_) if depth > 2 * MAX_INLINE_DEPTH => Weight::UNREAD,
             Some(callee) => self.weight(callee, depth + 1),
-            None => (self.frames.weight_of_callee)(site, 0),
+            None => (self.frames.weight_of_callee)(site),
         };
         let callees = member.now.sites.iter().zip(&member.callees).map(of_site);
         let weight = callees.fold(Weight::of(draft.program, &member.now), Weight::plus);

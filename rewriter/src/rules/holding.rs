@@ -15,7 +15,7 @@ use crate::analysis::traits::Trait;
 use crate::fsharp::formats::PrintFunction;
 use crate::il::{Op, Origin};
 use crate::metadata::{Table, Token};
-use crate::model::{FieldRef, MethodRef, ModuleId, Program, Storage, Type};
+use crate::model::{FieldRef, Generics, MethodRef, ModuleId, Program, Storage, Type};
 use crate::reason::require;
 
 /// Whether the frame may wait for a call that used to replace it.
@@ -109,8 +109,10 @@ pub(super) fn check_nothing_new(draft: &Draft<'_>, member: &Member<'_>) -> Resul
     };
     require(!now.sites.iter().zip(&member.forebears).any(is_new_result), Reason::WalksArgument)?;
 
-    let held_before: FxHashSet<_> =
-        held_values(draft, own, old_flow, true).into_iter().map(|(source, _)| identity(own, source)).collect();
+    let identities = |held: &[(usize, Type)]| held.iter().map(|(source, _)| identity(own, *source)).collect();
+    let before = held_values(draft, own, old_flow, true);
+    let (held_before, passed_before): (FxHashSet<_>, FxHashSet<_>) =
+        (identities(&before.kept), identities(&before.passed));
     let is_new = |(source, held): &(usize, Type)| {
         let instruction = &now.code.instructions[*source];
         let made =
@@ -125,7 +127,19 @@ pub(super) fn check_nothing_new(draft: &Draft<'_>, member: &Member<'_>) -> Resul
             && is_risky(held)
             && made.as_ref().is_none_or(is_risky)
     };
-    require(!held_values(draft, now, flow, false).iter().any(is_new), Reason::WalksArgument)
+    let Held { kept, passed } = held_values(draft, now, flow, false);
+    let newly_passed = passed.iter().filter(|(source, _)| !passed_before.contains(&identity(now, *source)));
+    require(!kept.iter().chain(newly_passed).any(is_new), Reason::WalksArgument)
+}
+
+/// What gets a slot: the call or the read that it comes from, and its type.
+#[derive(Default)]
+struct Held {
+    /// It is stored, or waits on the stack for a call.
+    kept: Vec<(usize, Type)>,
+    /// The JIT sets a call's result aside if it is one of several arguments. No runtime promises that, so it excuses
+    /// nothing but the same.
+    passed: Vec<(usize, Type)>,
 }
 
 /// Code of another assembly has no origins.
@@ -134,9 +148,8 @@ fn identity(routine: &Routine<'_>, at: usize) -> Result<Origin, bool> {
     instruction.origin.ok_or(instruction.method().is_some())
 }
 
-/// What gets a slot, because it is stored or waits on the stack for a call: the call or the read that it comes from,
-/// and its type. What a variable gave is held anyway, and so is all that is fixed within that.
-fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_captures: bool) -> Vec<(usize, Type)> {
+/// What a variable gave is held anyway, and so is all that is fixed within that.
+fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_captures: bool) -> Held {
     let code = &routine.code;
     let site_at = |at: usize| routine.sites.binary_search_by_key(&at, |site| site.at);
     let source_of = |mut value: usize| loop {
@@ -161,12 +174,20 @@ fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_cap
         later.take_while(|site| site.at < user).any(|site| !site.is_inert && !site.is_cold)
     };
     let is_print = |callee: &MethodRef| PrintFunction::of(draft.program, callee).is_some();
-    let mut held = Vec::new();
+    let has_several_arguments = |user: usize| {
+        let callee = site_at(user).ok().map(|site| &routine.sites[site]).filter(|site| !site.is_cold);
+        callee.and_then(|site| site.callee.as_deref()).is_some_and(|callee| {
+            let Generics { of_type, of_method } = callee.generics();
+            callee.signature.argument_count() > 1
+                || of_type.iter().chain(of_method).any(|it| it.is_reference() != Some(false))
+        })
+    };
+    let mut held = Held::default();
     for (user, instruction) in code.instructions.iter().enumerate() {
         // The function that a format gives holds no more than its writer.
         let gives_printer =
             counts_captures && instruction.op == Op::Call && instruction.method().is_some_and(|it| is_print(it));
-        held.extend(gives_printer.then_some((user, Type::OBJECT)));
+        held.kept.extend(gives_printer.then_some((user, Type::OBJECT)));
         for value in flow.operands(user).flatten() {
             let slot = match instruction.op {
                 Op::Stloc | Op::Starg => routine.variable_type(user),
@@ -175,7 +196,10 @@ fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_cap
                 _ if waits(value, user) => type_of(value),
                 _ => None,
             };
-            held.extend(slot.and_then(|slot| Some((source_of(value)?, slot))));
+            held.kept.extend(slot.and_then(|slot| Some((source_of(value)?, slot))));
+            if site_at(value).is_ok() && has_several_arguments(user) {
+                held.passed.extend(source_of(value).zip(type_of(value)));
+            }
         }
     }
     held

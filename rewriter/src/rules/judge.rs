@@ -7,18 +7,17 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::draft::{BodyIndex, Draft, Past};
-use super::edit::{Body, COMPARISONS, Edit, Home, Source, is_guard};
+use super::edit::{Body, COMPARISONS, Edit, Home, Source};
 use super::frames::{Compiling, Frames, MAX_INLINE_DEPTH};
 use super::moved_code::Inputs;
 use super::routine::{Routine, Site};
 use super::tail_calls::TailCalls;
-use super::weight::{Frame, Weight};
+use super::weight::{Frame, Inlinee, Outline, Weight};
 use super::{jit_faults, moved_code};
 use crate::analysis::calls::Target;
 use crate::analysis::conventions::Convention;
 use crate::analysis::graph::CallGraph;
 use crate::analysis::growth::Growth;
-use crate::analysis::library;
 use crate::analysis::memo::Memo;
 use crate::analysis::opt_out::OptOut;
 use crate::findings::Finding;
@@ -77,6 +76,8 @@ pub(super) struct Standing {
     pub opt_out: OptOut,
     pub growth: Growth,
     pub first_frames: FxHashMap<MethodId, Frame>,
+    /// Until the method changes, or the graph learns of that.
+    pub outlines: Memo<MethodId, Arc<Outline>>,
     pub changed_since_graph: BTreeSet<MethodId>,
 }
 
@@ -157,7 +158,7 @@ impl<'a> Judge<'a> {
             Home::Existing(id) | Home::Redeclared(id, _) => first_frames.get(&id).copied(),
         };
         let earlier = edit.bodies.iter().map(earlier).collect();
-        let weight_of_callee = |site: &Site, depth| self.weight_of_callee(site, depth);
+        let weight_of_callee = |site: &Site| self.weight_of_callee(Inlinee::at(self.program, site), 0);
         Frames { draft: &draft, policy: *policy, weight_of_callee: &weight_of_callee, earlier }
             .settle()
             .map(Checked::Fine)
@@ -193,37 +194,39 @@ impl<'a> Judge<'a> {
     }
 
     /// What the JIT would bring into the caller by inlining the callee.
-    fn weight_of_callee(&self, site: &Site, depth: usize) -> Weight {
-        let Some(callee) = site.callee.as_deref().filter(|_| !site.is_prefixed && !site.is_cold) else {
-            return Weight::default();
-        };
-        match site.target {
-            Target::Method(id) if depth < MAX_INLINE_DEPTH => self.weights.get((id, depth), || self.weigh(id, depth)),
-            _ if is_guard(Some(callee)) => Weight { addresses: 1, ..Weight::default() },
-            _ if library::brings_no_frame(self.program, callee) => Weight::default(),
-            // Only a profile has such a call inlined, whichever method it is in.
-            Target::Unknown | Target::OneOf(_) if site.op == Op::Callvirt && !site.is_inert => Weight::default(),
-            _ => Weight::UNREAD,
+    fn weight_of_callee(&self, callee: Inlinee, depth: usize) -> Weight {
+        match callee.known.filter(|_| depth < MAX_INLINE_DEPTH) {
+            Some(id) => self.weights.get((id, depth), || self.weigh(id, depth)),
+            None => callee.otherwise,
         }
     }
 
     fn weigh(&self, id: MethodId, depth: usize) -> Weight {
+        let outline = self.standing.outlines.get(id, || Arc::new(self.outline(id)));
+        let weights = outline.callees.iter().map(|&callee| self.weight_of_callee(callee, depth + 1));
+        outline.own.plus(weights.fold(Weight::default(), if outline.keeps_one { Weight::or } else { Weight::plus }))
+    }
+
+    fn outline(&self, id: MethodId) -> Outline {
         let flags = self.program.impl_flags(id);
-        let is_large = matches!(self.program.raw_body(id), Ok(Some(body)) if body.code.len() > MAX_INLINED_BYTES);
+        let is_large = self.program.il_bytes(id).is_some_and(|bytes| bytes > MAX_INLINED_BYTES);
         let has_prefix = self.graph.knows(id) && self.graph.facts(id).has_prefix();
         if has_prefix
             || flags.contains(ImplFlags::NO_INLINING)
             || (is_large && !flags.contains(ImplFlags::AGGRESSIVE_INLINING))
         {
-            return Weight::default();
+            return Outline::default();
         }
-        let Some(routine) = self.routine(&id.into()) else { return Weight::UNREAD };
+        let Some(routine) = self.routine(&id.into()) else {
+            return Outline { own: Weight::UNREAD, ..Outline::default() };
+        };
         let callees = routine.sites.iter().filter(|site| site.target != Target::Method(id));
-        let tests_type =
-            self.program.type_simple_name(self.program.owner(id)) == COMPARISONS && routine.code.contains(Op::Ldtoken);
-        let weights = callees.map(|site| self.weight_of_callee(site, depth + 1));
-        let inlined = weights.fold(Weight::default(), if tests_type { Weight::or } else { Weight::plus });
-        Weight::of(self.program, &routine).plus(inlined)
+        Outline {
+            own: Weight::of(self.program, &routine),
+            callees: callees.map(|site| Inlinee::at(self.program, site)).collect(),
+            keeps_one: self.program.type_simple_name(self.program.owner(id)) == COMPARISONS
+                && routine.code.contains(Op::Ldtoken),
+        }
     }
 }
 

@@ -27,5 +27,5 @@ mod weight;
 
 pub(crate) use book::Book;
 pub(crate) use edit::{Body, COMPARISONS, Declaration, Edit, HAS_ROOM, Home, RETURNED, Source};
-pub(crate) use judge::{Approved, Judge, Refusal, Ruling};
+pub(crate) use judge::{Approved, Judge, Ruling};
 pub(crate) use store::Support;

@@ -1,10 +1,13 @@
 //! Estimates of a frame, on a 64-bit runtime.
 
+use super::edit::is_guard;
 use super::routine::{Routine, Site};
+use crate::analysis::calls::Target;
 use crate::analysis::conventions::{CallShape, Convention};
 use crate::analysis::layout::{Layout, WORD};
+use crate::analysis::library;
 use crate::il::Op;
-use crate::model::{Program, Type};
+use crate::model::{MethodId, MethodRef, Program, Type};
 
 /// What a struct of unknown layout counts as.
 const UNKNOWN_STRUCT: u32 = 4 * WORD;
@@ -37,7 +40,12 @@ impl Weight {
         let values = routine.code.locals.iter().cloned().chain(sites().filter(needs_room).filter_map(Site::result));
         let structs = values.map(|value| size_of(program, &value)).filter(|&size| size > WORD);
         let outgoing = sites().filter(|site| !site.is_prefixed).filter_map(|site| site.callee.as_ref());
-        let outgoing = outgoing.map(|callee| {
+        // Four values that are no structs fit in registers, with any hidden argument beside them.
+        let is_short = |callee: &MethodRef| {
+            let is_scalar = |held: &Type| matches!(held, Type::Primitive(_)) || held.is_reference() == Some(true);
+            callee.signature.argument_count() <= 4 && callee.signature.types().all(is_scalar)
+        };
+        let outgoing = outgoing.filter(|callee| !is_short(callee)).map(|callee| {
             CallShape::of(program, callee).map_or(UNKNOWN_STRUCT, |shape| Convention::SystemV.stack_bytes(&shape))
         });
         let (bytes, outgoing) = (structs.fold(0, u32::saturating_add), outgoing.max().unwrap_or(0));
@@ -61,6 +69,39 @@ impl Weight {
             unread: self.unread.saturating_add(other.unread),
         }
     }
+}
+
+/// A callee, as the JIT might inline it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Inlinee {
+    pub known: Option<MethodId>,
+    /// What it counts as if its code is not followed.
+    pub otherwise: Weight,
+}
+
+impl Inlinee {
+    pub fn at(program: &Program, site: &Site) -> Self {
+        let Some(callee) = site.callee.as_deref().filter(|_| !site.is_prefixed && !site.is_cold) else {
+            return Self::default();
+        };
+        let otherwise = match site.target {
+            _ if is_guard(Some(callee)) => Weight { addresses: 1, ..Weight::default() },
+            _ if library::brings_no_frame(program, callee) => Weight::default(),
+            // Only a profile has such a call inlined, whichever method it is in.
+            Target::Unknown | Target::OneOf(_) if site.op == Op::Callvirt && !site.is_inert => Weight::default(),
+            _ => Weight::UNREAD,
+        };
+        Self { known: if let Target::Method(id) = site.target { Some(id) } else { None }, otherwise }
+    }
+}
+
+/// All that the weight of a method depends on, if the JIT may inline it.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub own: Weight,
+    pub callees: Vec<Inlinee>,
+    /// It tests a type, and the JIT keeps one branch.
+    pub keeps_one: bool,
 }
 
 /// A method's frame as the compiler wrote it, which all edits together are measured against.

@@ -1,13 +1,18 @@
 //! Puts a callee's code in place of a call.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
+use crate::Reason;
+use crate::analysis::world::World;
 use crate::il::Op;
 use crate::ir::{
     Block, Builder, Edge, Function, Graph, Immediate, Inst, InstData, Position, Region, RegionData, Slot, Unfit, Value,
     lift,
 };
-use crate::model::{MethodRef, Program};
+use crate::model::{MethodRef, Program, TypeId};
+use crate::reason::require;
 
 /// The code of a method as a call names it, with its type arguments filled in.
 pub(crate) fn instantiate(program: &Program, method: &MethodRef) -> Result<Function, Unfit> {
@@ -15,6 +20,19 @@ pub(crate) fn instantiate(program: &Program, method: &MethodRef) -> Result<Funct
     function.substitute(method.generics());
     function.forget_homes();
     Ok(function)
+}
+
+/// The same for code that is to run in `host`, if it may move there and has no more than `limit` instructions.
+pub(crate) fn instantiate_for(
+    world: &World<'_>,
+    host: TypeId,
+    method: MethodRef,
+    limit: usize,
+) -> Result<Function, Reason> {
+    world.check_movable(method.definition.ok_or(Reason::DependencyMissing)?, host)?;
+    let mut code = instantiate(world.program, &method)?;
+    code.merged.push(method);
+    require(code.size() <= limit, Reason::OverBudget).map(|()| code)
 }
 
 /// Returns the values that the callee's code gives back.
@@ -48,7 +66,7 @@ pub(crate) fn inline(program: &Program, function: &mut Function, call: Inst, cal
         new
     });
     let (mut returned, keeps_returns) = (Vec::new(), is_last && callee.returns_value() == function.returns_value());
-    for ret in copy.insts.into_iter().filter(|&inst| function[inst].op == Op::Ret).collect::<Vec<_>>() {
+    for ret in copy.insts.into_values().filter(|&inst| function[inst].op == Op::Ret).collect::<Vec<_>>() {
         let value = function[ret].args.first().copied();
         let value = value.map(|value| Builder::before(program, function, ret).coerce(value, &callee.result_type));
         returned.extend(value);
@@ -75,8 +93,8 @@ pub(crate) struct Copier {
     pub blocks: FxHashMap<Block, Block>,
     pub slots: FxHashMap<Slot, Slot>,
     regions: FxHashMap<Region, Region>,
-    /// The new instructions.
-    pub insts: Vec<Inst>,
+    /// The copy of each instruction.
+    pub insts: BTreeMap<Inst, Inst>,
 }
 
 impl Copier {
@@ -118,6 +136,6 @@ impl Copier {
         }
         let new = to.insert(position, data, from.result(inst).map(|result| from.type_of(result).clone()));
         self.values.extend(from.result(inst).zip(to.result(new)));
-        self.insts.push(new);
+        self.insts.insert(inst, new);
     }
 }

@@ -5,6 +5,7 @@ mod branches;
 pub(crate) mod dissolve;
 mod fields;
 pub(crate) mod inline;
+pub(crate) mod jumps;
 pub(crate) mod new_methods;
 mod signature;
 pub(crate) mod simplify;

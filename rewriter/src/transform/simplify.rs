@@ -173,7 +173,7 @@ fn remove_unused(function: &mut Function) -> bool {
     !dead.is_empty()
 }
 
-fn join_to_previous(function: &mut Function, block: Block) -> bool {
+pub(crate) fn join_to_previous(function: &mut Function, block: Block) -> bool {
     let [(jump, _)] = function.incoming(block)[..] else { return false };
     let previous = function.block_of(jump);
     if function[jump].op != Op::Br || previous == block || function.region_of(previous) != function.region_of(block) {

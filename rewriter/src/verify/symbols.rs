@@ -117,7 +117,7 @@ fn points_fit(program: &Program, pdb: &Pdb, id: MethodId) -> bool {
 }
 
 fn code_size(program: &Program, id: MethodId) -> usize {
-    program.raw_body(id).ok().flatten().map_or(0, |body| body.code.len())
+    program.il_bytes(id).unwrap_or(0)
 }
 
 fn losses(builds: &Builds, old: &Symbols, new: &Symbols) -> Vec<String> {

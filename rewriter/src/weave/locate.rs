@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use super::symbols::Symbols;
-use crate::analysis::heat::il_bytes;
 use crate::error::Error;
 use crate::findings::{Site, place};
 use crate::il::Origin;
-use crate::metadata::Table;
-use crate::model::{MethodId, Module, ModuleId, Program};
+use crate::metadata::{Table, Token};
+use crate::model::{MethodId, Module, Program};
 use crate::pdb::Pdb;
 use crate::{Options, Place};
 
@@ -25,16 +24,15 @@ pub fn locate(path: &Path, places: &[(u32, u32)]) -> Result<Vec<Option<Located>>
     if matches!(symbols, Symbols::Absent) && crate::application::build::Facts::of_fsharp(path).is_none() {
         return Ok(Vec::new());
     }
-    let rows = module.metadata.rows(Table::MethodDef).count() as u32;
     let program = Program::open(module, &Options::default())?;
     Ok(symbols.with_pdb(&program.main().image, |pdb| {
         let lines = pdb.map(Pdb::source_lines);
         let locate = |&(token, offset): &(u32, u32)| {
-            let id = Some(MethodId { module: ModuleId::MAIN, row: token & 0xff_ffff })
-                .filter(|id| (1..=rows).contains(&id.row))?;
+            let row = Token(token).row_in(Table::MethodDef).filter(|_| program.main().metadata.contains(Token(token)));
+            let id = MethodId::in_main(row?);
             let site = Site::Instruction(id, Some(Origin { method: id.row, offset }));
             let place = place(&program, &site, &|method, offset| lines.as_ref()?(method, offset));
-            Some(Located { place, il_bytes: il_bytes(&program, id), has_symbols: pdb.is_some() })
+            Some(Located { place, il_bytes: program.il_bytes(id).unwrap_or(0), has_symbols: pdb.is_some() })
         };
         places.iter().map(locate).collect()
     }))

@@ -49,7 +49,14 @@ let callsSecret (next: int -> int) = applyToSecret next 1 + 1
 let needsNullCheck (stage: Stage) (next: int -> int) = stage.Ignore(next, 1) + 1
 
 [<NoCompilerInlining>]
-let wouldHold (walk: Stream -> int) = feed walk (endless ()) + 1
+let heldAnyway (walk: Stream -> int) = feed walk (endless ()) + 1
+
+[<NoCompilerInlining>]
+let skipSome (stream: Stream) = skip 4000 stream
+
+/// Unoptimised code sets a result aside if it is one of several arguments.
+[<NoCompilerInlining>]
+let wouldHold () = skipSome (endless ()) + 1
 
 let rec inRecursion (stage: Stage) (depth: int) = if depth = 0 then 0 else stage.Run depth + inRecursion stage (depth - 1)
 
@@ -84,5 +91,5 @@ let cases: (string * (unit -> int)) list =
     let stage, none = Stage leaf, Unchecked.defaultof<Stage>
     [ "inlined", (fun () -> callsMember stage + callsGeneric (fun a b -> a + b.Length) 1 + callsLibrary leaf)
       "changed", (fun () -> changesOperand (fun value -> value * 2) (fun value -> value * 100))
-      "declined", (fun () -> callsPinned leaf + callsSecret leaf + wouldHold peek + inRecursion stage 100)
+      "declined", (fun () -> callsPinned leaf + callsSecret leaf + heldAnyway peek + wouldHold () + inRecursion stage 100)
       "null", (fun () -> orNull (fun () -> callsMember none) + orNull (fun () -> needsNullCheck none leaf)) ]

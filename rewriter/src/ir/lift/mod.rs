@@ -34,6 +34,9 @@ pub(crate) fn lift(program: &Program, id: MethodId) -> Result<Function, Unfit> {
     let mut function =
         Function::new(arguments.iter().map(|it| it.unmodified().clone()), method.signature.result.clone());
     (function.source_locals, function.init_locals) = (code.locals.clone(), code.init_locals);
+    function.insts.reserve(code.instructions.len());
+    function.values.reserve(code.instructions.len() * 3 / 4);
+    function.mentions.reserve(code.instructions.len() * 3 / 2);
     let regions = regions::read(&mut function, &code)?;
     let mut lifter = Lifter {
         program,
@@ -49,11 +52,27 @@ pub(crate) fn lift(program: &Program, id: MethodId) -> Result<Function, Unfit> {
     lifter.lay_out();
     lifter.translate()?;
     let mut function = lifter.function;
+    forward_unchanged_arguments(&mut function);
     remove_trivial_parameters(&mut function);
     merges::infer_types(program, &mut function);
     liveness::split_slots(&mut function);
     super::validate::validate(&function).map_err(|_| INVALID)?;
     Ok(function)
+}
+
+/// A loop that was a tail call assigns every argument, also those that it only passes on.
+fn forward_unchanged_arguments(function: &mut Function) {
+    for slot in function.slots.keys() {
+        let Some(Home::Argument(index)) = function.slots[slot].home else { continue };
+        let (argument, accesses) = (function.arguments()[usize::from(index)], function.accesses(slot));
+        let is_own = |value: Value| {
+            value == argument || function.producer(value).is_some_and(|load| function[load].slot() == Some(slot))
+        };
+        if accesses.iter().all(|&it| function[it].op != Op::Ldloca && function[it].values().all(is_own)) {
+            accesses.into_iter().for_each(|access| function.replace_with_value(access, argument));
+            function.slots[slot].home = None;
+        }
+    }
 }
 
 struct Lifter<'a> {

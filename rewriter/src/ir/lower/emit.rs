@@ -40,6 +40,8 @@ pub(super) fn emit(
     }
     let Emitter { mut out, targets, places, zeros, .. } = emitter;
     out.iter_mut().flat_map(Instr::targets_mut).for_each(|label| *label = starts[targets[*label as usize]]);
+    // Approved code waits in memory until its pass ends.
+    out.shrink_to_fit();
     let init_locals = function.init_locals || places.needs_zeroing || !zeros.is_empty();
     let mut code = Code { locals: places.locals, init_locals, ..Code::new(out) };
     // An inner `try` is entered later, and its clauses must come first.

@@ -5,6 +5,7 @@
 
 mod emit;
 mod locals;
+mod reloads;
 mod stack;
 
 use super::edit::Position;

@@ -1,5 +1,6 @@
 //! Decides which values wait on the stack, and where the others are loaded and stored.
 
+use super::reloads::Reloads;
 use crate::il::{Op, Origin};
 use crate::ir::instruction::Home;
 use crate::ir::lift::wanted_type;
@@ -30,11 +31,11 @@ struct Scheduler<'a> {
     /// The block of its latest use.
     used_in: Table<Value, Option<Block>>,
     stays: Table<Value, bool>,
-    /// It is a constant, or a load of a variable that never changes, and is written again for each use.
+    /// It is a constant, or a load of a variable that does not change meanwhile, and is written again for each use.
     is_repeated: Table<Value, bool>,
     /// What is loaded in front of each instruction.
     loads: Table<Inst, Vec<Value>>,
-    ranks: Table<Inst, u32>,
+    reloads: Reloads,
     spills: Table<Value, Option<Slot>>,
     /// Its one parameter comes on the stack.
     is_on_stack: Table<Block, bool>,
@@ -47,7 +48,7 @@ pub(super) fn schedule(function: &mut Function, order: &[Block]) -> Result<Table
         stays: function.per_value(false),
         is_repeated: function.per_value(false),
         loads: function.per_inst(Vec::new()),
-        ranks: function.per_inst(0),
+        reloads: Reloads::of(function, order),
         spills: function.per_value(None),
         is_on_stack: function.per_block(false),
         function,
@@ -65,7 +66,7 @@ pub(super) fn schedule(function: &mut Function, order: &[Block]) -> Result<Table
 impl Scheduler<'_> {
     fn survey(&mut self, order: &[Block]) {
         let function = &*self.function;
-        let (mut rank, mut is_jumped_to) = (0, function.per_block(false));
+        let mut is_jumped_to = function.per_block(false);
         for &block in order {
             let incoming = if function.parameters(block).len() == 1 { function.incoming(block) } else { Vec::new() };
             let is_caught = incoming.iter().any(|&(from, _)| function[from].op == Op::Try);
@@ -76,20 +77,15 @@ impl Scheduler<'_> {
                 is_caught || (!incoming.is_empty() && is_jumped_to[block] && incoming.iter().all(is_near));
             function.successors(block).for_each(|next| is_jumped_to[next] = true);
             for inst in function.insts(block) {
-                rank += 1;
-                self.ranks[inst] = rank;
                 for value in function[inst].values() {
                     self.use_counts[value] += 1;
                     self.used_in[value] = Some(block);
                 }
             }
         }
-        let mut is_set_once = function.slots.parallel(false);
-        function.slots.keys().for_each(|slot| is_set_once[slot] = function.only_store(slot).is_some());
         for inst in function.all_insts() {
             let Some(result) = function.result(inst) else { continue };
-            let reloads = function[inst].slot().is_some_and(|slot| is_set_once[slot]);
-            self.is_repeated[result] = function[inst].is_constant() || reloads;
+            self.is_repeated[result] = function[inst].is_constant() || self.reloads.can_repeat(function, inst);
         }
     }
 
@@ -135,13 +131,10 @@ impl Scheduler<'_> {
     fn is_made_before(&self, value: Value, inst: Inst) -> bool {
         let function = &*self.function;
         let Some(made) = function.producer(value) else { return true };
-        let made =
-            match function[made].slot().filter(|_| self.is_repeated[value]).and_then(|it| function.only_store(it)) {
-                Some(store) => store,
-                None if self.is_repeated[value] => return true,
-                None => made,
-            };
-        function.block_of(made) != function.block_of(inst) || self.ranks[made] < self.ranks[inst]
+        if self.is_repeated[value] {
+            return self.reloads.holds_at(function, made, inst);
+        }
+        function.block_of(made) != function.block_of(inst) || self.reloads.is_before(made, inst)
     }
 
     /// An argument that the method assigns to is copied first, if its first value is needed later.

@@ -1,86 +1,80 @@
 //! Plans the copies of the functions that closures are handed to.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use rustc_hash::FxHashMap;
 
-use super::plan::{Edit, Plan, Role, Routine, Specialization};
+use super::family::{ClosureId, RoutineId};
+use super::plan::{Handed, Handovers, Plan, Role, Routine, Specialization, Step};
 use super::receivers::Receiver;
-use super::template::Template;
 use crate::Reason;
-use crate::error::{Error, Result};
 use crate::il::Op;
+use crate::ir::Inst;
 use crate::model::{Generics, Types};
+use crate::reason::require;
 
 /// Copies for one closure, and the size of a copy's type arguments. Polymorphic recursion stops at these.
 const MAX_COPIES: usize = 24;
 const MAX_TYPE_PARTS: usize = 64;
 
 impl Plan<'_> {
-    pub fn call_copy(&mut self, from: usize, at: usize, mut closures: Vec<(u16, usize)>, blamed: usize) -> Result<()> {
-        let method = self.callee(from, at).ok_or_else(|| Error::malformed("a call names no method"))?;
-        closures.sort_unstable();
-        let copy = Specialization { method, closures, checks_null: self.op(from, at) == Some(Op::Callvirt) };
-        let target = match self.copies.get(&copy) {
-            Some(&known) => known,
-            None => match self.template_for(&copy, blamed) {
-                Ok(template) => {
-                    self.copies.insert(copy.clone(), self.routines.len());
-                    self.routines.push(Routine::new(Role::Copy(copy, template), blamed));
-                    self.routines.len() - 1
-                }
-                Err(reason) => {
-                    self.objections.push((blamed, reason));
-                    return Ok(());
-                }
-            },
-        };
-        self.routines[from].edits.insert(at, Edit::Call { target, bound: Types::default() });
+    /// A copy may hand its closures on, and so call for more.
+    pub fn add_copies(&mut self, mut pending: Handovers) {
+        let mut made = FxHashMap::default();
+        while let Some(((from, call), mut closures)) = pending.pop_first() {
+            closures.sort_unstable();
+            let is_copy = self.routines[from].copy().is_some();
+            let blamed = closures.first().filter(|_| !is_copy).map_or(self.routines[from].closure, |first| first.1);
+            if let Err(reason) = self.call_copy((from, call), closures, blamed, &mut made, &mut pending) {
+                self.objections.push((blamed, reason));
+            }
+        }
+    }
+
+    fn call_copy(
+        &mut self,
+        (from, call): (RoutineId, Inst),
+        closures: Handed,
+        blamed: ClosureId,
+        made: &mut FxHashMap<Specialization, RoutineId>,
+        pending: &mut Handovers,
+    ) -> Result<(), Reason> {
+        let (data, method) = (&self.function(from)[call], self.callee(from, call).ok_or(Reason::UnsupportedShape)?);
+        let stays = |(index, _): &(usize, _)| closures.iter().all(|(gone, _)| gone != index);
+        let arguments = data.args.iter().copied().enumerate().filter(stays).map(|(_, value)| value).collect();
+        let copy = Specialization { method, closures, checks_null: data.op == Op::Callvirt };
+        let target = made.get(&copy).copied().map_or_else(|| self.add_copy(&copy, blamed, pending), Ok)?;
+        made.insert(copy, target);
+        self.routines[from].steps.insert(call, Step::Call { target, bound: Types::default(), arguments });
         Ok(())
     }
 
-    fn template_for(&self, copy: &Specialization, blamed: usize) -> Result<Arc<Template>, Reason> {
+    fn add_copy(
+        &mut self,
+        copy: &Specialization,
+        blamed: ClosureId,
+        pending: &mut Handovers,
+    ) -> Result<RoutineId, Reason> {
+        let (program, receivers) = (self.shared.program, self.shared.receivers);
         let Generics { of_type, of_method } = copy.method.generics();
-        let made = self.routines[self.family.bodies.len()..].iter().filter(|routine| routine.function == blamed);
-        if made.count() >= MAX_COPIES
-            || of_type.iter().chain(of_method).any(|argument| argument.is_larger_than(MAX_TYPE_PARTS))
-        {
-            return Err(Reason::OverBudget);
-        }
-        self.shared.receivers.template(self.shared.program, copy.method.definition.ok_or(Reason::DependencyMissing)?)
-    }
-
-    /// Copies made on the way are added to the end, and edited in their turn.
-    pub fn edit_copies(&mut self) -> Result<()> {
-        let mut index = self.family.bodies.len();
-        while let Some(Routine { role: Role::Copy(copy, template), function: blamed, .. }) = self.routines.get(index) {
-            let (copy, blamed) = (copy.clone(), *blamed);
-            let mut handovers: BTreeMap<usize, Vec<(u16, usize)>> =
-                template.hidden_calls.iter().map(|&(at, _)| (at, Vec::new())).collect();
-            for (&(argument, function), method) in copy.closures.iter().zip(copy.method.definition.iter().cycle()) {
-                let receiver =
-                    Receiver { method: *method, argument, arity: self.family.functions[function].first().class.arity };
-                let usage = match self.shared.receivers.usage(self.shared.program, receiver) {
-                    Ok(usage) => usage,
-                    Err(reason) => {
-                        self.objections.push((function, reason));
-                        return Ok(());
-                    }
-                };
-                let edits = &mut self.routines[index].edits;
-                edits.extend(usage.carriers.iter().map(|&at| (at, Edit::Remove)));
-                edits.extend(
-                    usage.calls.iter().map(|&at| (at, Edit::Call { target: function + 1, bound: Types::default() })),
-                );
-                usage
-                    .handovers
-                    .iter()
-                    .for_each(|(at, next)| handovers.entry(*at).or_default().push((next.argument, function)));
+        let earlier = self.routines.iter().filter(|(_, it)| it.copy().is_some() && it.closure == blamed);
+        let is_large = of_type.iter().chain(of_method).any(|argument| argument.is_larger_than(MAX_TYPE_PARTS));
+        require(earlier.count() < MAX_COPIES && !is_large, Reason::OverBudget)?;
+        let method = copy.method.definition.ok_or(Reason::DependencyMissing)?;
+        let template = receivers.template(program, method)?;
+        let id = self.routines.push(Routine::new(Role::Copy(copy.clone(), template.clone()), blamed));
+        pending.extend(template.hidden_calls.iter().map(|&(call, _)| ((id, call), Vec::new())));
+        for &(argument, closure) in &copy.closures {
+            let arity = self.family.closures[closure].first().class.arity;
+            let (usage, steps) =
+                (receivers.usage(program, Receiver { method, argument, arity })?, &mut self.routines[id].steps);
+            steps.extend(usage.carriers.iter().map(|&inst| (inst, Step::Remove)));
+            for given in &usage.calls {
+                let arguments = given.arguments.clone();
+                steps.insert(given.call, Step::Call { target: closure.code(), bound: Types::default(), arguments });
             }
-            for (at, closures) in handovers {
-                self.call_copy(index, at, closures, blamed)?;
+            for (call, next) in &usage.handovers {
+                pending.entry((id, *call)).or_default().push((next.argument, closure));
             }
-            index += 1;
         }
-        Ok(())
+        Ok(id)
     }
 }

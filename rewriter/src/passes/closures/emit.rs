@@ -3,242 +3,250 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::plan::{Edit, Plan, Role};
+use super::family::{ClosureId, RoutineId};
+use super::leaves::{LeafId, Source as Found};
+use super::plan::{Plan, Role, Step};
 use super::variables::{by_table, number_of};
 use crate::Pass;
-use crate::analysis::flow::{Definition, Variable};
-use crate::error::{Error, Result};
-use crate::il::{Op, Operand, Splice};
+use crate::il::Op;
+use crate::ir::{Builder, Entity, Function, Inst, Slot, Table, Value, lower};
 use crate::metadata::flags::ImplFlags;
-use crate::model::{Code, Generics, Instr, MethodRef, Signature, Type, Types};
+use crate::model::{MethodRef, Signature, Type, Types};
 use crate::rules::{Body, Declaration, Home, Source};
+use crate::transform::jumps::{loop_back, variable_of_argument};
+use crate::transform::simplify::throw_if_null;
 
-/// The bodies, each with its routine.
-pub(super) fn emit(plan: &Plan<'_>, passes: &[Pass]) -> Result<BTreeMap<usize, Body>> {
-    let declare = |index: usize| (!plan.routines[index].is_kept()).then(|| declaration(plan, index)).transpose();
-    let mut declarations: Vec<Option<Declaration>> = (0..plan.routines.len()).map(declare).collect::<Result<_>>()?;
-    let mut outputs = BTreeMap::new();
-    for (index, routine) in
-        plan.routines.iter().enumerate().filter(|(_, routine)| !routine.is_kept() || !routine.edits.is_empty())
-    {
-        let table = spelling(plan, index);
-        let (source, own, code) = match &routine.role {
-            Role::Copy(copy, template) => {
-                let method = copy.method.substitute(by_table(&table));
-                (method.definition, Source::called(&method), Some(template.code.substitute(method.generics())))
-            }
-            _ => {
-                let method = plan.family.bodies[index].view.method;
-                (Some(method), Some(method.into()), plan.shared.program.code(method)?)
-            }
-        };
-        let (source, code) = source.zip(code).ok_or_else(|| Error::malformed("a closure has no code"))?;
-        let own_count = if routine.is_kept() { 0 } else { plan.own_signature(index)?.0.len() };
-        let mut writer =
-            Writer { plan, declarations: &declarations, index, table, code, own_count, locals: BTreeMap::new() };
-        writer.rewrite()?;
-        outputs.insert(index, (source, own, writer.code));
-    }
-    let inlined = plan.worth_inlining();
-    let body = |(index, (source, own, code)): (usize, _)| {
-        let home = match declarations[index].take() {
-            None => Home::Existing(source),
-            Some(declaration) if plan.routines[index].is_copy() => Home::New(copy_name(plan, index), declaration),
-            Some(declaration) if inlined.contains(&source) => {
-                Home::Redeclared(source, Declaration { impl_flags: ImplFlags::AGGRESSIVE_INLINING, ..declaration })
-            }
-            Some(declaration) => Home::Redeclared(source, declaration),
-        };
-        (index, Body { pass: passes[index], home, code, own, merged: Vec::new() })
-    };
-    Ok(outputs.into_iter().map(body).collect())
+/// The routines that change.
+pub(super) fn changed(plan: &Plan<'_>) -> Vec<RoutineId> {
+    plan.routines.iter().filter(|(_, it)| !it.is_kept() || !it.steps.is_empty()).map(|(id, _)| id).collect()
 }
 
-fn copy_name(plan: &Plan<'_>, index: usize) -> String {
-    let copied = if let Role::Copy(copy, _) = &plan.routines[index].role { copy.method.definition } else { None };
+/// Their bodies, or the first that cannot be written.
+pub(super) fn emit(plan: &Plan<'_>, passes: &Table<RoutineId, Pass>) -> Result<Vec<Body>, RoutineId> {
+    let mut declarations = plan.routines.map(|id| declaration(plan, id));
+    let mut written = Vec::new();
+    for id in changed(plan) {
+        let mut writer = Writer::new(plan, &declarations, id).ok_or(id)?;
+        writer.rewrite().ok_or(id)?;
+        writer.function.substitute(by_table(&spelling(plan, id)));
+        written.push((id, lower(plan.shared.program, &writer.function).map_err(|_| id)?));
+    }
+    for id in plan.worth_inlining() {
+        declarations[id].iter_mut().for_each(|declaration| declaration.impl_flags = ImplFlags::AGGRESSIVE_INLINING);
+    }
+    let body = |(id, code): (RoutineId, _)| {
+        let (home, own) = match (declarations[id].take(), plan.routines[id].copy()) {
+            (Some(declaration), Some(copy)) => {
+                let original = copy.method.substitute(by_table(&spelling(plan, id)));
+                (Home::New(copy_name(plan, id), declaration), Source::called(&original))
+            }
+            (declaration, _) => {
+                let method = plan.family.bodies[id].method;
+                (declaration.map_or(Home::Existing(method), |it| Home::Redeclared(method, it)), Some(method.into()))
+            }
+        };
+        Body { pass: passes[id], home, code, own, merged: Vec::new() }
+    };
+    Ok(written.into_iter().map(body).collect())
+}
+
+fn copy_name(plan: &Plan<'_>, id: RoutineId) -> String {
+    let copied = plan.routines[id].copy().and_then(|copy| copy.method.definition);
     let name = copied.map(|id| plan.shared.program.short_name(id)).unwrap_or_default();
-    format!("{name}@{}", index + 1 - plan.family.bodies.len())
+    format!("{name}@{}", id.index() + 1 - plan.family.bodies.len())
 }
 
 /// How a routine's own code names each of the family's type variables.
-fn spelling(plan: &Plan<'_>, index: usize) -> Vec<Type> {
-    let scope = plan.family.bodies.get(index).map(|body| body.scope.clone()).unwrap_or_default();
+fn spelling(plan: &Plan<'_>, id: RoutineId) -> Vec<Type> {
+    let scope = plan.family.bodies.get(id).map(|body| body.scope.clone()).unwrap_or_default();
     let of_type = scope.of_type.iter().filter_map(number_of).zip((0..).map(Type::TypeParameter));
-    let of_method = scope.of_method.iter().filter_map(number_of).chain(plan.routines[index].variables.iter().copied());
+    let of_method = scope.of_method.iter().filter_map(number_of).chain(plan.routines[id].variables.iter().copied());
     plan.family.variables.replacing(of_type.chain(of_method.zip((0..).map(Type::MethodParameter))))
 }
 
-fn declaration(plan: &Plan<'_>, index: usize) -> Result<Declaration> {
-    let (routine, table, (parameters, result)) = (&plan.routines[index], spelling(plan, index), plan.signature(index)?);
+/// `None` if it keeps the one that it has.
+fn declaration(plan: &Plan<'_>, id: RoutineId) -> Option<Declaration> {
+    let routine = Some(&plan.routines[id]).filter(|routine| !routine.is_kept())?;
+    let (table, (parameters, result)) = (spelling(plan, id), plan.signature(id).ok()?);
     let declared = routine.variables.iter().filter_map(|&number| plan.family.variables.get(number));
     let generic_parameters: Vec<_> = declared.map(|parameter| parameter.substitute(by_table(&table))).collect();
     let signature =
         Signature { generic_count: generic_parameters.len() as u32, ..Signature::of_static(parameters, result) };
     let mut parameter_names = Vec::new();
-    if !routine.is_copy() {
-        for link in &plan.family.functions[routine.function].links {
+    if routine.copy().is_none() {
+        for link in &plan.family.closures[routine.closure].links {
             parameter_names.extend(plan.shared.program.parameter_names(link.class.entry, link.class.arity));
         }
-        parameter_names.extend(routine.leaves.iter().map(|&leaf| plan.leaves[leaf].name.to_string()));
+        parameter_names.extend(routine.leaves.iter().map(|&leaf| plan.leaves.all[leaf].name.to_string()));
     }
-    Ok(Declaration {
-        signature: signature.substitute(by_table(&table)),
-        generic_parameters,
-        parameter_names,
-        impl_flags: ImplFlags::empty(),
-    })
-}
-
-fn no_core_library() -> Error {
-    Error::refused("refers to no core library")
+    let signature = signature.substitute(by_table(&table));
+    Some(Declaration { signature, generic_parameters, parameter_names, impl_flags: ImplFlags::empty() })
 }
 
 struct Writer<'a> {
     plan: &'a Plan<'a>,
-    declarations: &'a [Option<Declaration>],
-    index: usize,
-    table: Vec<Type>,
-    code: Code,
-    /// The parameters that come before the leaves.
-    own_count: usize,
-    /// The local of each leaf that is captured here.
-    locals: BTreeMap<usize, u16>,
+    declarations: &'a Table<RoutineId, Option<Declaration>>,
+    id: RoutineId,
+    /// In the family's type variables.
+    function: Function,
+    /// The position of the first leaf among the arguments.
+    first_leaf: usize,
+    /// The variables of the arguments that hold a leaf whose address is taken.
+    addressed: BTreeMap<LeafId, Slot>,
 }
 
-impl Writer<'_> {
-    fn generics(&self) -> Generics<'_> {
-        by_table(&self.table)
-    }
-
-    fn rewrite(&mut self) -> Result<()> {
-        let (plan, routine) = (self.plan, &self.plan.routines[self.index]);
-        for instruction in &mut self.code.instructions {
-            if let Some(Variable::Argument(argument)) = Variable::of(instruction) {
-                instruction.operand = Operand::Variable(plan.renumbered(self.index, argument));
-            }
-        }
-        let mut replacements = BTreeMap::<usize, Vec<Instr>>::new();
-        let (old_locals, labelled) = (self.code.locals.len(), self.code.labelled());
-        for (&at, edit) in &routine.edits {
-            let prefix = self.code.prefix(at, Op::Tail);
-            let replacement = match edit {
-                Edit::Remove => Vec::new(),
-                Edit::Take(values) => values
-                    .iter()
-                    .map(|value| value.map_or(Instr::plain(Op::Pop), |leaf| self.access(leaf, Op::Starg, Op::Stloc)))
-                    .collect(),
-                Edit::Load(leaf) => vec![self.access(*leaf, Op::Ldarg, Op::Ldloc)],
-                Edit::LoadAddress(leaf) => vec![self.access(*leaf, Op::Ldarga, Op::Ldloca)],
-                Edit::Direct(function) => vec![self.direct_call(*function)?],
-                Edit::Call { target, bound } => {
-                    let mut code = self.environment(*target);
-                    if let Some(prefix) = prefix {
-                        code.push(Instr::plain(Op::Tail));
-                        replacements.insert(prefix, std::mem::take(&mut code));
-                    }
-                    code.push(self.call(*target, bound)?);
-                    code
-                }
-                Edit::Loop => {
-                    let unreached = prefix.into_iter().chain((!labelled[at + 1]).then_some(at + 1));
-                    replacements.extend(unreached.map(|at| (at, Vec::new())));
-                    self.next_turn(old_locals)
-                }
-            };
-            replacements.insert(at, replacement);
-        }
-        for (&at, &function) in &routine.casts {
-            let class = plan.family.functions[function].first().class_type().substitute(self.generics());
-            let producer = replacements.entry(at).or_insert_with(|| vec![self.code.instructions[at].clone()]);
-            producer.push(Instr::on_type(Op::Castclass, class));
-        }
-        let mut splice = Splice::new();
-        replacements.into_iter().for_each(|(at, code)| splice.replace(at, code));
-        if matches!(&routine.role, Role::Copy(copy, _) if copy.checks_null) {
-            splice.prepend(self.null_check()?);
-        }
-        splice.apply(&mut self.code.listing);
-        Ok(())
-    }
-
-    fn access(&mut self, leaf: usize, on_argument: Op, on_local: Op) -> Instr {
-        let (routine, described) = (&self.plan.routines[self.index], &self.plan.leaves[leaf]);
-        if described.body != self.index {
-            return Instr::on_variable(on_argument, (self.own_count + routine.leaves.range(..leaf).count()) as u16);
-        }
-        match described.home {
-            Some(Variable::Argument(index)) => return Instr::on_variable(on_argument, index),
-            Some(Variable::Local(index)) => return Instr::on_variable(on_local, index),
-            None => {}
-        }
-        let value_type = described.value_type.substitute(self.generics());
-        Instr::on_variable(on_local, *self.locals.entry(leaf).or_insert_with(|| self.code.add_local(value_type)))
-    }
-
-    /// The arguments that a call passes after the target's own.
-    fn environment(&mut self, target: usize) -> Vec<Instr> {
-        let target = &self.plan.routines[target];
-        let mut code: Vec<Instr> = target.leaves.iter().map(|&leaf| self.access(leaf, Op::Ldarg, Op::Ldloc)).collect();
-        (0..target.padding).for_each(|_| code.extend([Instr::int(0), Instr::plain(Op::ConvI)]));
-        code
-    }
-
-    fn call(&mut self, target: usize, bound: &[Type]) -> Result<Instr> {
-        let (of_class, of_method) = self.plan.type_arguments(target, bound);
-        let (of_class, of_method) = (of_class.substitute(self.generics()), of_method.substitute(self.generics()));
-        let declaration =
-            self.declarations[target].as_ref().ok_or_else(|| Error::malformed("a closure has no code"))?;
-        let Some(body) = self.plan.family.bodies.get(target) else {
-            let callee = MethodRef::planned(&copy_name(self.plan, target), declaration.signature.clone(), of_method);
-            return Ok(Instr::on_method(Op::Call, callee));
+impl<'a> Writer<'a> {
+    /// Gives the routine's code its new arguments.
+    fn new(plan: &'a Plan<'a>, declarations: &'a Table<RoutineId, Option<Declaration>>, id: RoutineId) -> Option<Self> {
+        let (routine, mut function) = (&plan.routines[id], plan.function(id).clone());
+        let drop_argument = |function: &mut Function, index: usize, new: &[Type]| {
+            function.remove_copies(function.arguments()[index]);
+            function.replace_argument(index, new);
         };
-        let program = self.plan.shared.program;
-        let mut callee = program
-            .method(body.view.method)?
-            .with_generics(Type::class(program.owner(body.view.method), of_class), of_method);
-        callee.signature = Arc::new(declaration.signature.clone());
-        Ok(Instr::on_method(Op::Call, callee))
-    }
-
-    fn direct_call(&self, function: usize) -> Result<Instr> {
-        let link = self.plan.family.functions[function].first();
-        let invoke = self.plan.shared.program.method(link.class.entry)?;
-        Ok(Instr::on_method(
-            Op::Callvirt,
-            invoke.with_generics(link.class_type().substitute(self.generics()), Types::default()),
-        ))
-    }
-
-    /// Stores the new arguments, and gives the locals the zeros that a call would. Old references must not linger.
-    fn next_turn(&self, old_locals: usize) -> Vec<Instr> {
-        let flow = &self.plan.family.bodies[self.index].view.flow;
-        let mut code: Vec<Instr> =
-            (0..self.own_count as u16).rev().map(|argument| Instr::on_variable(Op::Starg, argument)).collect();
-        for (index, local) in (0..).zip(&self.code.locals[..old_locals]) {
-            let variable = Variable::Local(index);
-            let is_set_before_use = || {
-                !flow.is_address_taken(variable)
-                    && flow.loads(variable).all(|(_, seen)| matches!(seen, Definition::Store(_)))
-            };
-            match local.unmodified() {
-                _ if flow.is_never_assigned(variable) => {}
-                Type::ByRef(_) => {}
-                reference if reference.is_reference() == Some(true) => {
-                    code.extend([Instr::plain(Op::Ldnull), Instr::on_variable(Op::Stloc, index)])
-                }
-                Type::Primitive(_) | Type::Pointer(_) if is_set_before_use() => {}
-                other => {
-                    code.extend([Instr::on_variable(Op::Ldloca, index), Instr::on_type(Op::Initobj, other.clone())])
+        match &routine.role {
+            Role::Kept => {}
+            Role::Lifted => {
+                let closure = &plan.family.closures[routine.closure];
+                let gathered = closure.arguments_before(closure.links.len() - 1);
+                drop_argument(&mut function, 0, &plan.own_signature(id).ok()?.0[..gathered]);
+            }
+            Role::Copy(copy, _) => {
+                function.substitute(copy.method.generics());
+                copy.closures.iter().rev().for_each(|&(index, _)| drop_argument(&mut function, index, &[]));
+                if copy.checks_null {
+                    let (first, this) = (function.first_inst(function.entry())?, function.arguments()[0]);
+                    throw_if_null(plan.shared.program, &mut function, first, this);
                 }
             }
         }
-        code.push(Instr::branch(Op::Br, 0));
-        code
+        let first_leaf = function.arguments().len();
+        if !routine.is_kept() {
+            plan.signature(id).ok()?.0.drain(first_leaf..).for_each(|held| _ = function.add_argument(held));
+        }
+        Some(Self { plan, declarations, id, function, first_leaf, addressed: BTreeMap::new() })
     }
 
-    /// What `callvirt` did for the original. The JIT reduces it to the check alone.
-    fn null_check(&self) -> Result<[Instr; 3]> {
-        let get_type = self.plan.shared.program.object_get_type().ok_or_else(no_core_library)?;
-        Ok([Instr::on_variable(Op::Ldarg, 0), Instr::on_method(Op::Callvirt, get_type), Instr::plain(Op::Pop)])
+    fn rewrite(&mut self) -> Option<()> {
+        let (program, routine) = (self.plan.shared.program, &self.plan.routines[self.id]);
+        let steps = || routine.steps.iter().map(|(&inst, step)| (inst, step));
+        let reads =
+            || steps().filter_map(|(read, it)| if let Step::Load(leaf) = it { Some((read, *leaf)) } else { None });
+        for (read, leaf) in reads() {
+            if let Some(index) = self.argument_of(leaf).filter(|_| self.function[read].op == Op::Ldflda) {
+                self.addressed.entry(leaf).or_insert_with(|| variable_of_argument(program, &mut self.function, index));
+            }
+        }
+        // The calls come first, so that the values that they pass are uses like any other.
+        for (inst, step) in steps() {
+            match step {
+                Step::Call { target, bound, arguments } => self.call(inst, *target, bound, arguments)?,
+                Step::Direct(closure) => self.call_directly(inst, *closure)?,
+                Step::Remove | Step::Load(_) => {}
+            }
+        }
+        // A leaf of this routine's own may be what another read gives, and that one comes earlier.
+        for (read, leaf) in reads().collect::<Vec<_>>().into_iter().rev() {
+            let value = match (self.function[read].op, self.addressed.get(&leaf).copied()) {
+                (Op::Ldflda, Some(slot)) => self.before(read).address(slot),
+                (Op::Ldflda, None) => {
+                    let (value, held) = (self.leaf(read, leaf), &self.plan.leaves.all[leaf].held);
+                    self.before(read).borrow(held, value)
+                }
+                _ => self.leaf(read, leaf),
+            };
+            self.function.replace_with_value(read, value);
+        }
+        let removed: Vec<Inst> = steps().filter(|(_, step)| matches!(step, Step::Remove)).map(|it| it.0).collect();
+        for &inst in &removed {
+            self.function.result(inst).into_iter().for_each(|object| self.function.remove_copies(object));
+            self.function.remove(inst);
+        }
+        removed.into_iter().for_each(|inst| self.remove_idle_reads(inst));
+        if !routine.loops.is_empty() {
+            loop_back(program, &mut self.function, &routine.loops);
+        }
+        Some(())
+    }
+
+    /// Those of `this` that only fed an instruction which is gone.
+    fn remove_idle_reads(&mut self, gone: Inst) {
+        let function = &mut self.function;
+        for value in function[gone].args.clone() {
+            let is_of_this = |read: &Inst| {
+                function[*read].op == Op::Ldfld && function.arguments().first() == function[*read].args.first()
+            };
+            let is_closure = self.id != RoutineId::ROOT && self.plan.routines[self.id].is_kept();
+            let read =
+                function.producer(value).filter(|read| is_closure && is_of_this(read) && !function.is_used(value));
+            read.into_iter().for_each(|read| function.remove(read));
+        }
+    }
+
+    fn before(&mut self, inst: Inst) -> Builder<'_> {
+        Builder::before(self.plan.shared.program, &mut self.function, inst)
+    }
+
+    fn argument_of(&self, id: LeafId) -> Option<usize> {
+        let leaf = &self.plan.leaves.all[id];
+        match leaf.source {
+            _ if leaf.body != self.id => Some(self.first_leaf + self.plan.routines[self.id].leaves.range(..id).count()),
+            Found::Argument(index) => Some(index),
+            _ => None,
+        }
+    }
+
+    fn leaf(&mut self, user: Inst, id: LeafId) -> Value {
+        match (self.addressed.get(&id).copied(), self.argument_of(id), &self.plan.leaves.all[id].source) {
+            (Some(slot), ..) | (_, None, &Found::Variable(slot)) => self.before(user).load(slot),
+            (_, Some(index), _) | (.., &Found::Argument(index)) => self.function.arguments()[index],
+            (.., &Found::Value(value)) => value,
+            (.., Found::Field(field)) => {
+                let this = self.function.arguments()[0];
+                self.before(user).load_field(field.clone(), this)
+            }
+        }
+    }
+
+    fn call(&mut self, call: Inst, target: RoutineId, bound: &[Type], arguments: &[Value]) -> Option<()> {
+        let (plan, mut operands) = (self.plan, arguments.to_vec());
+        operands.extend(plan.routines[target].leaves.iter().map(|&leaf| self.leaf(call, leaf)));
+        for index in operands.len()..operands.len() + plan.routines[target].padding {
+            let own = self.function.arguments().get(index).copied().filter(|_| target == self.id);
+            operands.push(own.unwrap_or_else(|| {
+                let mut b = self.before(call);
+                let zero = b.int(0);
+                b.op(Op::ConvI, &[zero])
+            }));
+        }
+        let (of_class, of_method) = plan.type_arguments(target, bound);
+        let signature = self.declarations[target].as_ref()?.signature.clone();
+        let callee = match plan.family.bodies.get(target) {
+            None => MethodRef::planned(&copy_name(plan, target), signature, of_method),
+            Some(body) => {
+                let class = Type::class(plan.shared.program.owner(body.method), of_class);
+                let mut lifted = plan.shared.program.method(body.method).ok()?.with_generics(class, of_method);
+                lifted.signature = Arc::new(signature);
+                lifted
+            }
+        };
+        self.function.retarget(call, Op::Call, callee, &operands);
+        Some(())
+    }
+
+    fn call_directly(&mut self, call: Inst, closure: ClosureId) -> Option<()> {
+        let (link, mut operands) = (self.plan.family.closures[closure].first(), self.function[call].args.clone());
+        if self.function.type_of(operands[0]).defined() != Some(link.class.id) {
+            // Before the arguments are worked out, so that all can wait on the stack.
+            let next = self.function.next_inst(self.function.producer(operands[0])?)?;
+            operands[0] = self.before(next).on_type(Op::Castclass, link.class_type(), &operands[..1]);
+        }
+        let invoke = self.plan.shared.program.method(link.class.entry).ok()?;
+        self.function.retarget(
+            call,
+            Op::Callvirt,
+            invoke.with_generics(link.class_type(), Types::default()),
+            &operands,
+        );
+        Some(())
     }
 }

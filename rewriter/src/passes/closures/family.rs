@@ -2,68 +2,83 @@
 //!
 //! A closure is followed only within its family, so families are analysed and rewritten one by one.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
 
-use super::census::Census;
-use super::classes::Class;
+use rustc_hash::FxHashMap;
+
+use super::application::Stage;
+use super::patches::{Creation, creation, creations};
 use super::variables::{Scope, Variables, number_of};
-use super::view::{Stage, View, is_cast};
-use crate::analysis::flow::Variable;
+use crate::analysis::closures::{Census, Class};
 use crate::error::Result;
 use crate::findings::Site;
 use crate::il::Op;
-use crate::model::{Generics, MethodId, ModuleId, Program, Type, TypeId, Types};
+use crate::ir::{Entity, Function, Inst, Table, Value, entities, lift};
+use crate::model::{Generics, MethodId, Program, Type, Types};
 
 /// Each link takes up to five arguments.
 const MAX_LINKS: usize = 12;
 
+entities! {
+    ClosureId, "closure";
+    /// A method of the result: the root, then the code of each closure, then any copies.
+    RoutineId, "routine";
+}
+
+impl ClosureId {
+    pub fn code(self) -> RoutineId {
+        RoutineId::new(self.index() + 1)
+    }
+}
+
+impl RoutineId {
+    pub const ROOT: Self = Self(0);
+}
+
 /// What a field of a link holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Slot {
+pub(super) enum Held {
     Capture(usize),
     /// An argument that an earlier link was given.
-    Parameter(usize),
+    Argument(usize),
     /// An earlier link's object.
     Link(usize),
 }
 
-/// One of the classes that make up a function. Each but the last only gathers arguments and creates the next.
+/// One of the classes that make up a closure. Each but the last only gathers arguments and creates the next.
 pub(super) struct Link {
     pub class: Class,
     pub arguments: Types,
-    pub slots: Vec<Slot>,
-    /// How many instructions in earlier links and in this one's forwarding body name the class.
+    pub fields: Vec<Held>,
+    /// How many instructions in the code of earlier links, and in its own if that only forwards, name the class.
     pub forwarding_mentions: usize,
 }
 
 /// A function of the source. It has several links if it is generic or takes more than five arguments.
-pub(super) struct Function {
+pub(super) struct Closure {
     pub links: Vec<Link>,
-    /// The variables that a caller supplies.
+    /// The type variables that a caller supplies.
     pub bound: Vec<u32>,
-    /// The body that creates it, and where.
-    pub creator: usize,
-    pub site: usize,
-    /// For each capture: the `stfld` that fills it in just after creation, as for a sibling made later.
-    pub patches: Vec<Option<usize>>,
+    pub creator: RoutineId,
+    pub creation: Creation,
     /// Nothing is known of its fields or type arguments.
     pub is_opaque: bool,
 }
 
 pub(super) struct Body {
-    pub view: View,
+    pub method: MethodId,
     pub scope: Scope,
+    /// In the family's type variables. Most closures escape at once, and then their code is never lifted.
+    pub function: Option<Function>,
 }
 
-/// Body 0 is the root's, and body `n + 1` is the code of function `n`.
+#[derive(Default)]
 pub(super) struct Family {
-    pub bodies: Vec<Body>,
-    pub functions: Vec<Function>,
+    pub bodies: Table<RoutineId, Body>,
+    pub closures: Table<ClosureId, Closure>,
     pub variables: Variables,
-    /// The function whose first link is this class.
-    pub by_class: FxHashMap<TypeId, usize>,
-    /// Closures whose code cannot be followed.
-    pub unreadable: Vec<Class>,
+    /// The closure that each instruction creates or patches.
+    pub built_by: FxHashMap<(RoutineId, Inst), ClosureId>,
 }
 
 impl Link {
@@ -72,7 +87,14 @@ impl Link {
     }
 }
 
-impl Function {
+impl Body {
+    pub fn lift(&mut self, program: &Program) {
+        self.function = lift(program, self.method).ok();
+        self.function.iter_mut().for_each(|function| function.substitute(self.scope.generics()));
+    }
+}
+
+impl Closure {
     pub fn first(&self) -> &Link {
         &self.links[0]
     }
@@ -107,197 +129,110 @@ impl Function {
 }
 
 impl Family {
-    pub fn of(program: &Program, census: &Census, root: MethodId) -> Result<Option<Self>> {
-        let Some(view) = View::of(program, root)? else { return Ok(None) };
-        let mut variables = Variables::default();
-        let of_type = variables.declare(program, program.owner(root).token(), None)?;
-        let of_method = variables.declare(program, root.token(), Some(&of_type))?;
-        let bodies = vec![Body { view, scope: Scope { of_type, of_method } }];
-        let (functions, by_class, unreadable) = Default::default();
-        let mut family = Self { bodies, functions, variables, by_class, unreadable };
-        let mut creator = 0;
-        while let Some(body) = family.bodies.get(creator) {
-            let sites: Vec<_> = creations(program, census, &body.view).collect();
-            let patches = find_patches(program, census, &body.view, &sites);
-            for ((site, class), patches) in sites.into_iter().zip(patches) {
-                family.add(program, census, class, (creator, site), patches)?;
+    pub fn of(program: &Program, census: &Census, root: MethodId) -> Result<Self> {
+        let mut family = Self::default();
+        let of_type = family.variables.declare(program, program.owner(root).token(), None)?;
+        let of_method = family.variables.declare(program, root.token(), Some(&of_type))?;
+        let mut body = Body { method: root, scope: Scope { of_type, of_method }, function: None };
+        body.lift(program);
+        let mut pending = VecDeque::from([family.bodies.push(body)]);
+        while let Some(creator) = pending.pop_front() {
+            let Some(function) = &mut family.bodies[creator].function else { continue };
+            for creation in creations(program, census, function) {
+                pending.push_back(family.add(program, census, creator, creation)?);
             }
-            creator += 1;
         }
-        Ok(Some(family))
+        Ok(family)
     }
 
     pub fn root(&self) -> MethodId {
-        self.bodies[0].view.method
+        self.bodies[RoutineId::ROOT].method
     }
 
-    fn add(
-        &mut self,
-        program: &Program,
-        census: &Census,
-        class: Class,
-        (creator, site): (usize, usize),
-        patches: Vec<Option<usize>>,
-    ) -> Result<()> {
-        let Body { view, scope } = &self.bodies[creator];
-        let mut is_opaque = census.mentions(class.id).stores != patches.iter().flatten().count()
-            || view.flow.operands(site).len() != class.captures;
-        let arguments = match self.arguments_at(program, view, site, scope.generics(), &class)? {
-            Some(arguments) => arguments,
-            None => {
-                is_opaque = true;
-                self.variables.declare(program, class.id.token(), None)?
-            }
-        };
-        let slots = (0..class.captures).map(Slot::Capture).collect();
-        let links = vec![Link { class, arguments, slots, forwarding_mentions: 0 }];
-        let mut function = Function { links, bound: Vec::new(), creator, site, patches, is_opaque };
+    /// The code of a body in which something was found.
+    pub fn function(&self, body: RoutineId) -> &Function {
+        self.bodies[body].function.as_ref().expect("only code that was lifted is followed")
+    }
+
+    pub fn site(&self, body: RoutineId, inst: Inst) -> Site {
+        Site::Instruction(self.bodies[body].method, self.function(body)[inst].origin)
+    }
+
+    fn add(&mut self, program: &Program, census: &Census, creator: RoutineId, creation: Creation) -> Result<RoutineId> {
+        let (class, patches) = (creation.class, || creation.patches.iter().flatten().copied());
+        let given = self.arguments_at(program, self.function(creator), &creation)?;
+        let is_opaque = census.mentions(class.id).stores != patches().count()
+            || self.function(creator)[creation.site].args.len() != class.captures
+            || given.is_none();
+        let arguments = given.map_or_else(|| self.variables.declare(program, class.id.token(), None), Ok)?;
+        let id = ClosureId::new(self.closures.len());
+        self.built_by.extend(patches().chain([creation.site]).map(|inst| ((creator, inst), id)));
+        let fields = (0..class.captures).map(Held::Capture).collect();
+        let links = vec![Link { class, arguments, fields, forwarding_mentions: 0 }];
+        let mut closure = Closure { links, bound: Vec::new(), creator, creation, is_opaque };
         loop {
-            let (entry, of_type) = (function.last().class.entry, function.last().arguments.clone());
-            // Most closures escape at once, and then their code matters only if it has to do with others.
-            let is_involved = census.mentions(function.last().class.id).is_involved;
-            let Some(view) = (if is_involved { View::of(program, entry)? } else { Some(View::unread(entry)) }) else {
-                self.unreadable.push(class);
-                return Ok(());
-            };
-            let scope = Scope { of_method: self.variables.declare(program, entry.token(), Some(&of_type))?, of_type };
-            if function.links.len() < MAX_LINKS && self.forward(program, census, &mut function, &view, &scope)? {
-                function.bound.extend(scope.of_method.iter().filter_map(number_of));
-                continue;
+            let (last, of_type) = (closure.last().class, closure.last().arguments.clone());
+            let of_method = self.variables.declare(program, last.entry.token(), Some(&of_type))?;
+            let mut body = Body { method: last.entry, scope: Scope { of_type, of_method }, function: None };
+            if census.mentions(last.id).is_involved {
+                body.lift(program);
             }
-            function.is_opaque |=
-                function.last().class.arity == 0 || !view.flow.is_never_assigned(Variable::Argument(0));
-            self.by_class.insert(class.id, self.functions.len());
-            self.functions.push(function);
-            self.bodies.push(Body { view, scope });
-            return Ok(());
+            let next = body.function.as_ref().filter(|_| closure.links.len() < MAX_LINKS);
+            let Some(link) = next.and_then(|function| self.next_link(program, census, &mut closure, function)) else {
+                closure.is_opaque |= last.arity == 0;
+                self.closures.push(closure);
+                return Ok(self.bodies.push(body));
+            };
+            closure.links.push(link);
+            closure.bound.extend(body.scope.of_method.iter().filter_map(number_of));
         }
     }
 
     /// The type arguments that a class is created with, if they are plain variables.
-    fn arguments_at(
-        &self,
-        program: &Program,
-        view: &View,
-        site: usize,
-        generics: Generics<'_>,
-        class: &Class,
-    ) -> Result<Option<Types>> {
-        if program.generic_count(ModuleId::MAIN, class.id.token()) == 0 {
-            return Ok(Some(Types::default()));
-        }
-        let owner = match view.op(site) {
-            Op::Newobj => &program.resolve_method(ModuleId::MAIN, view.token(site))?.owner,
-            _ => &program.resolve_field(ModuleId::MAIN, view.token(site))?.owner,
-        };
-        let arguments: Types = owner.arguments().iter().map(|argument| argument.substitute(generics)).collect();
-        Ok(self.variables.stand_for(program, class.id.token(), &arguments)?.then_some(arguments))
+    fn arguments_at(&self, program: &Program, function: &Function, creation: &Creation) -> Result<Option<Types>> {
+        let arguments = function[creation.site].class().map(Type::arguments).unwrap_or_default();
+        let are_plain = self.variables.stand_for(program, creation.class.id.token(), arguments)?;
+        Ok(are_plain.then(|| arguments.iter().cloned().collect()))
     }
 
-    /// Adds the next link, if the last one's code does nothing but create it from what it has and was given.
-    fn forward(
+    /// The link that the last one's code creates, if it does nothing else and gives it only what it has.
+    fn next_link(
         &self,
         program: &Program,
         census: &Census,
-        function: &mut Function,
-        view: &View,
-        scope: &Scope,
-    ) -> Result<bool> {
-        let code = &view.listing.instructions;
-        let is_simple = |op| matches!(op, Op::Nop | Op::Ldarg | Op::Ldfld | Op::Ldloc | Op::Stloc | Op::Box);
-        let mut others = (0..code.len()).filter(|&at| !is_simple(code[at].op));
-        let (Some(site), Some(ret), None) = (others.next(), others.next(), others.next()) else { return Ok(false) };
-        let Some((_, class)) = creations(program, census, view).next().filter(|_| code[ret].op == Op::Ret) else {
-            return Ok(false);
-        };
-        let origin = |producer| {
-            let source = view.flow.source(&view.listing, producer);
-            if code[source].op == Op::Box { view.flow.operand(source, 0) } else { Some(source) }
-        };
-        let current = function.links.len() - 1;
-        let (mut slots, mut reads) = (vec![None; code.len()], Vec::new());
-        let slot_of =
-            |slots: &[Option<Slot>], producer: Option<usize>| slots[view.flow.source(&view.listing, producer?)];
-        for at in 0..code.len() {
-            slots[at] = match (code[at].op, code[at].variable()) {
-                (Op::Ldarg, Some(0)) => Some(Slot::Link(current)),
-                (Op::Ldarg, Some(index)) => {
-                    Some(Slot::Parameter(function.arguments_before(current) + usize::from(index) - 1))
-                }
-                (Op::Ldfld, _) => {
-                    let Some(Slot::Link(link)) = slot_of(&slots, view.flow.operand(at, 0)) else { return Ok(false) };
-                    let Link { class, slots, .. } = &function.links[link];
-                    let is_own = program.own_type_in(view.token(at)) == Some(class.id);
-                    let Some(index) = class.capture_index(program, view.token(at)).filter(|_| is_own) else {
-                        return Ok(false);
-                    };
-                    reads.push(link);
-                    Some(slots[index])
-                }
-                _ => None,
-            };
+        closure: &mut Closure,
+        function: &Function,
+    ) -> Option<Link> {
+        let is_simple = |op| matches!(op, Op::Br | Op::Ldfld | Op::Ldloc | Op::Stloc | Op::Box);
+        let mut others = function.all_insts().filter(|&inst| !is_simple(function[inst].op));
+        let (Some(site), Some(ret), None) = (others.next(), others.next(), others.next()) else { return None };
+        let creation = creation(census, function, site).filter(|_| function[ret].op == Op::Ret)?;
+        let (class, current) = (creation.class, closure.links.len() - 1);
+        let before = closure.arguments_before(current);
+        let gathered = (before..).map(Held::Argument);
+        let mut held: FxHashMap<Value, Held> =
+            function.arguments().iter().copied().zip([Held::Link(current)].into_iter().chain(gathered)).collect();
+        for read in function.all_insts().filter(|&inst| function[inst].op == Op::Ldfld) {
+            let &Held::Link(link) = held.get(&function.source(function[read].args[0]))? else { return None };
+            let Link { class, fields, .. } = &closure.links[link];
+            held.insert(function.result(read)?, fields[class.capture_of(program, function[read].field()?)?]);
         }
-        let slots: Option<Vec<Slot>> = view.flow.operands(site).map(|operand| slot_of(&slots, operand)).collect();
-        let Some(slots) = slots.filter(|slots| slots.len() == class.captures) else { return Ok(false) };
+        let fields = function[site].args.iter().map(|&value| held.get(&function.source(value)).copied());
+        let fields: Vec<Held> = fields.collect::<Option<_>>()?;
+        let returned = function.maker(*function[ret].args.first()?)?;
+        let returned =
+            if function[returned].op == Op::Box { function.maker(function[returned].args[0])? } else { returned };
         // A closure that returns another is a function in its own right, unless it passes itself on.
-        let is_link = (function.last().class.arity == 0 || slots.contains(&Slot::Link(current)))
-            && view.flow.operand(ret, 0).and_then(origin) == Some(site)
-            && view.listing.regions.is_empty()
+        let is_link = (closure.last().class.arity == 0 || fields.contains(&Held::Link(current)))
+            && returned == site
+            && fields.len() == class.captures
             && census.mentions(class.id).stores == 0;
-        let Some(arguments) = self.arguments_at(program, view, site, scope.generics(), &class)?.filter(|_| is_link)
-        else {
-            return Ok(false);
-        };
-        reads.into_iter().for_each(|link| function.links[link].forwarding_mentions += 1);
-        let boxes = (0..code.len())
-            .filter(|&at| code[at].op == Op::Box && program.own_type_in(view.token(at)) == Some(class.id));
-        function.links.push(Link { class, arguments, slots, forwarding_mentions: 1 + boxes.count() });
-        Ok(true)
-    }
-}
-
-fn creations<'a>(
-    program: &'a Program,
-    census: &'a Census,
-    view: &'a View,
-) -> impl Iterator<Item = (usize, Class)> + 'a {
-    let candidates = (0..view.listing.instructions.len()).filter(|&at| matches!(view.op(at), Op::Newobj | Op::Ldsfld));
-    candidates.filter_map(|at| {
-        let class = census.class(program.own_type_in(view.token(at))?)?;
-        class.is_created_by(view.op(at)).then_some((at, *class))
-    })
-}
-
-/// For each site, the stores that complete its object before any other code can run.
-fn find_patches(program: &Program, census: &Census, view: &View, sites: &[(usize, Class)]) -> Vec<Vec<Option<usize>>> {
-    let mut patches: Vec<Vec<Option<usize>>> = sites.iter().map(|(_, class)| vec![None; class.captures]).collect();
-    if sites.iter().all(|(_, class)| census.mentions(class.id).stores == 0) {
-        return patches;
-    }
-    let site_at = |at: usize| sites.binary_search_by_key(&at, |&(site, _)| site).ok();
-    let created: FxHashSet<TypeId> = sites.iter().map(|(_, class)| class.id).collect();
-    let mut quiet_since = 0;
-    for at in 0..view.listing.instructions.len() {
-        let patched = || {
-            let mut object = view.flow.source(&view.listing, view.flow.operand(at, 0)?);
-            if is_cast(view.op(object)) {
-                object = view.flow.source(&view.listing, view.flow.operand(object, 0)?);
-            }
-            let index = site_at(object)
-                .filter(|_| object >= quiet_since && view.flow.block_of(object) == view.flow.block_of(at))?;
-            let class = &sites[index].1;
-            let capture = class.capture_index(program, view.token(at))?;
-            (program.own_type_in(view.token(at)) == Some(class.id)).then_some((index, capture))
-        };
-        let is_quiet = match view.op(at) {
-            Op::Stfld => patched().is_some_and(|(index, capture)| patches[index][capture].replace(at).is_none()),
-            Op::Ldfld => program.own_type_in(view.token(at)).is_none_or(|class| !created.contains(&class)),
-            Op::Nop | Op::Ldarg | Op::Ldloc | Op::Stloc | Op::Ldnull | Op::Dup => true,
-            op => is_cast(op) || site_at(at).is_some(),
-        };
-        if !is_quiet {
-            quiet_since = at + 1;
+        let arguments = self.arguments_at(program, function, &creation).ok()?.filter(|_| is_link)?;
+        let mut next = Link { class, arguments, fields, forwarding_mentions: 0 };
+        for link in closure.links.iter_mut().chain([&mut next]) {
+            let names_it = |&inst: &Inst| function[inst].class().and_then(Type::defined) == Some(link.class.id);
+            link.forwarding_mentions += function.all_insts().filter(names_it).count();
         }
+        Some(next)
     }
-    patches
 }

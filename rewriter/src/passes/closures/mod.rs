@@ -19,8 +19,7 @@
 //!
 //! The two passes share one run, since a closure may be called in one place and handed over in another.
 
-mod census;
-mod classes;
+mod application;
 mod copies;
 mod cost;
 mod emit;
@@ -28,27 +27,25 @@ mod environment;
 mod family;
 mod leaves;
 mod outcome;
+mod patches;
 mod plan;
-mod reach;
-mod read_only;
 mod receivers;
 mod shared;
 mod tail_calls;
 mod template;
 mod trace;
 mod variables;
-mod view;
 
 use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
+use crate::analysis::closures::Census;
 use crate::error::Result;
 use crate::findings::{Finding, Site};
 use crate::model::MethodId;
 use crate::rules::Book;
 use crate::{Pass, Reason};
-use census::Census;
 use outcome::{Outcome, Study};
 use receivers::Receivers;
 use shared::Shared;
@@ -109,7 +106,7 @@ fn run(book: &mut Book<'_>) -> Result<()> {
                     continue;
                 }
                 Progress::NeedsBudget(study) => studies.push(study),
-                Progress::Settled(outcome) => outcomes.extend(outcome.map(Ok)),
+                Progress::Settled(outcome) => outcomes.push(Ok(outcome)),
             }
             settled.push(root);
         }
@@ -135,15 +132,15 @@ fn report(book: &mut Book<'_>, Kept { pass, finding }: Kept) {
 enum Progress {
     Waits,
     NeedsBudget(Study),
-    Settled(Option<Outcome>),
+    Settled(Outcome),
 }
 
 /// Takes a family as far as it can go by itself, so that few are in memory at once.
 fn advance(shared: &Shared<'_>, root: MethodId, may_wait: bool) -> Result<Progress> {
     Ok(match Study::of(shared, root)? {
-        Some(study) if study.would_wait && may_wait => Progress::Waits,
-        Some(study) if study.copying().next().is_some() => Progress::NeedsBudget(study),
-        study => Progress::Settled(study.map(|study| study.settle(shared)).transpose()?),
+        study if study.would_wait && may_wait => Progress::Waits,
+        study if study.copying().next().is_some() => Progress::NeedsBudget(study),
+        study => Progress::Settled(study.settle(shared)?),
     })
 }
 
@@ -152,14 +149,14 @@ fn ration(studies: &mut [Study], mut bytes: usize) {
     let mut wishes = Vec::new();
     for (index, study) in studies.iter().enumerate() {
         wishes.extend(
-            study.copying().map(|(function, trace)| (!trace.is_called_repeatedly, trace.copy_bytes, index, function)),
+            study.copying().map(|(closure, trace)| (!trace.is_called_repeatedly, trace.copy_bytes, index, closure)),
         );
     }
     wishes.sort_unstable();
-    for (_, cost, index, function) in wishes {
+    for (_, cost, index, closure) in wishes {
         match bytes.checked_sub(cost) {
             Some(left) => bytes = left,
-            None => studies[index].keep(function, Reason::OverBudget),
+            None => studies[index].keep(closure, Reason::OverBudget),
         }
     }
 }

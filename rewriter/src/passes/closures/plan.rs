@@ -3,42 +3,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::family::Family;
+use super::family::{ClosureId, Family, RoutineId};
+use super::leaves::{LeafId, Leaves};
 use super::shared::Shared;
 use super::template::Template;
 use super::trace::{Kind, Trace, Use};
-use crate::analysis::flow::Variable;
-use crate::analysis::flow::is_before_return;
 use crate::error::Result;
-use crate::il::Op;
-use crate::model::{MethodRef, ModuleId, Type, Types};
+use crate::ir::{Function, Inst, Table, Values};
+use crate::model::{MethodRef, Type, Types};
 use crate::{Pass, Reason};
 
-#[derive(Clone)]
-pub(super) enum Edit {
+pub(super) enum Step {
     Remove,
-    /// Takes values off the stack, last first, into leaves or nowhere.
-    Take(Vec<Option<usize>>),
-    Load(usize),
-    LoadAddress(usize),
+    /// In place of a read of a field, or of its address.
+    Load(LeafId),
     Call {
-        target: usize,
+        target: RoutineId,
         bound: Types,
+        arguments: Values,
     },
-    /// A tail call to itself.
-    Loop,
-    /// A call to this function, which stays a closure.
-    Direct(usize),
+    /// A call of a closure that stays.
+    Direct(ClosureId),
 }
+
+/// Arguments of a call, each with the closure that it holds.
+pub(super) type Handed = Vec<(usize, ClosureId)>;
 
 /// A higher-order function at given type arguments, with closures in place of some arguments.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Specialization {
     pub method: MethodRef,
-    /// Each argument, with the function that it holds.
-    pub closures: Vec<(u16, usize)>,
+    pub closures: Handed,
     pub checks_null: bool,
 }
 
@@ -49,16 +44,15 @@ pub(super) enum Role {
     Copy(Specialization, Arc<Template>),
 }
 
-/// A method of the result. Those of the family's bodies come first, at the same numbers.
 pub(super) struct Routine {
     pub role: Role,
-    /// The function that must stay a closure if this cannot be done.
-    pub function: usize,
-    pub edits: BTreeMap<usize, Edit>,
-    /// Values that become the receiver of a direct call to a function.
-    pub casts: BTreeMap<usize, usize>,
+    /// The closure that must stay if this cannot be done.
+    pub closure: ClosureId,
+    pub steps: BTreeMap<Inst, Step>,
+    /// Its calls of itself that become jumps.
+    pub loops: Vec<Inst>,
     /// The leaves and type variables that it takes besides its own.
-    pub leaves: BTreeSet<usize>,
+    pub leaves: BTreeSet<LeafId>,
     pub variables: BTreeSet<u32>,
     /// Unused last arguments, which give its tail calls room to be jumps.
     pub padding: usize,
@@ -67,210 +61,124 @@ pub(super) struct Routine {
 /// A call between routines.
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
-    pub from: usize,
-    pub to: usize,
-    pub at: usize,
+    pub from: RoutineId,
+    pub to: RoutineId,
+    pub call: Inst,
     pub is_tail: bool,
 }
-
-/// Functions that must stay closures after all.
-pub(super) type Objections = Vec<(usize, Reason)>;
 
 pub(super) struct Plan<'a> {
     pub shared: &'a Shared<'a>,
     pub family: &'a Family,
-    pub traces: &'a [Trace],
-    pub routines: Vec<Routine>,
-    pub leaves: Vec<Leaf>,
-    pub objections: Objections,
-    may_call_directly: bool,
-    pub known_leaves: FxHashMap<(usize, Source, Type), usize>,
-    /// For each function that goes: the leaf of each capture, unless that is a closure which goes too.
-    pub captures: Vec<Vec<Option<usize>>>,
-    pub copies: FxHashMap<Specialization, usize>,
+    pub routines: Table<RoutineId, Routine>,
+    pub leaves: Leaves,
+    /// Closures that must stay after all.
+    pub objections: Vec<(ClosureId, Reason)>,
 }
 
 impl Routine {
-    pub fn new(role: Role, function: usize) -> Self {
-        let (edits, casts, leaves, variables) = Default::default();
-        Self { role, function, edits, casts, leaves, variables, padding: 0 }
+    pub fn new(role: Role, closure: ClosureId) -> Self {
+        let (steps, loops, leaves, variables) = Default::default();
+        Self { role, closure, steps, loops, leaves, variables, padding: 0 }
     }
 
     pub fn is_kept(&self) -> bool {
         matches!(self.role, Role::Kept)
     }
 
-    pub fn is_copy(&self) -> bool {
-        matches!(self.role, Role::Copy(..))
+    pub fn copy(&self) -> Option<&Specialization> {
+        if let Role::Copy(copy, _) = &self.role { Some(copy) } else { None }
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = (usize, usize, &Types)> {
-        self.edits.iter().filter_map(|(&at, edit)| match edit {
-            Edit::Call { target, bound } => Some((at, *target, bound)),
+    pub fn calls(&self) -> impl Iterator<Item = (Inst, RoutineId, &Types)> {
+        self.steps.iter().filter_map(|(&call, step)| match step {
+            Step::Call { target, bound, .. } => Some((call, *target, bound)),
             _ => None,
         })
     }
 }
 
+/// The calls that closures are handed to, which need copies.
+pub(super) type Handovers = BTreeMap<(RoutineId, Inst), Handed>;
+
 impl<'a> Plan<'a> {
     pub fn new(
         shared: &'a Shared<'a>,
         family: &'a Family,
-        traces: &'a [Trace],
+        traces: &Table<ClosureId, Trace>,
         may_call_directly: bool,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Handovers)> {
+        let leaves = Leaves::find(shared.program, family, traces)?;
+        let mut plan = Self { shared, family, routines: Table::default(), leaves, objections: Vec::new() };
         let role = |trace: &Trace| if trace.kept.is_some() { Role::Kept } else { Role::Lifted };
-        let of_functions = traces.iter().enumerate().map(|(function, trace)| Routine::new(role(trace), function));
-        let routines = [Routine::new(Role::Kept, 0)].into_iter().chain(of_functions).collect();
-        let (leaves, objections, known_leaves, captures, copies) = Default::default();
-        let mut plan = Self {
-            shared,
-            family,
-            traces,
-            routines,
-            leaves,
-            objections,
-            may_call_directly,
-            known_leaves,
-            captures,
-            copies,
-        };
-        plan.find_leaves()?;
-        plan.edit_uses()?;
-        (0..traces.len())
-            .filter(|&function| traces[function].kept.is_none())
-            .for_each(|function| plan.edit_creation(function));
-        plan.edit_copies()?;
-        Ok(plan)
-    }
-
-    pub fn goes(&self, function: usize) -> bool {
-        self.traces[function].kept.is_none()
-    }
-
-    /// The number that an argument has after the rewrite.
-    pub fn renumbered(&self, routine: usize, argument: u16) -> u16 {
-        match &self.routines[routine].role {
-            Role::Kept => argument,
-            Role::Lifted => {
-                let function = &self.family.functions[routine - 1];
-                (function.arguments_before(function.links.len() - 1) as u16).saturating_add(argument).saturating_sub(1)
-            }
-            Role::Copy(copy, _) => argument - copy.closures.iter().filter(|&&(gone, _)| gone < argument).count() as u16,
+        let root = traces.keys().take(1).map(|first| (first, Role::Kept));
+        for (closure, role) in root.chain(traces.iter().map(|(closure, trace)| (closure, role(trace)))) {
+            plan.routines.push(Routine::new(role, closure));
         }
-    }
-
-    fn edit_uses(&mut self) -> Result<()> {
-        let mut handovers = BTreeMap::<(usize, usize), Vec<(u16, usize)>>::new();
-        for (function, trace) in self.traces.iter().enumerate() {
+        let mut handovers = Handovers::new();
+        for (id, trace) in traces.iter() {
             for used in &trace.uses {
-                let edit = match &used.kind {
-                    Kind::Call { receiver: Some(receiver), .. } if !self.goes(function) => {
-                        self.call_directly(function, used, *receiver);
-                        continue;
+                let step = match &used.kind {
+                    Kind::Call { is_whole: true, .. } if trace.kept.is_some() => {
+                        (may_call_directly && plan.can_call_directly(id, used)).then_some(Step::Direct(id))
                     }
-                    _ if !self.goes(function) => continue,
-                    Kind::Carry => Edit::Remove,
-                    &Kind::Read { link, field } => self.edit_for_read(function, used, link, field)?,
-                    Kind::Call { bound, .. } => Edit::Call { target: function + 1, bound: bound.clone() },
+                    _ if trace.kept.is_some() => None,
+                    Kind::Carry => Some(Step::Remove),
+                    &Kind::Read { link, field } => Some(
+                        plan.leaves.in_field(shared.program, family, id, link, field)?.map_or(Step::Remove, Step::Load),
+                    ),
+                    Kind::Call { bound, arguments, .. } => {
+                        Some(Step::Call { target: id.code(), bound: bound.clone(), arguments: arguments.clone() })
+                    }
                     Kind::Handover(receiver) => {
-                        handovers.entry((used.body, used.at)).or_default().push((receiver.argument, function));
-                        continue;
+                        handovers.entry((used.body, used.inst)).or_default().push((receiver.argument, id));
+                        None
                     }
                 };
-                self.routines[used.body].edits.insert(used.at, edit);
+                plan.routines[used.body].steps.extend(step.map(|step| (used.inst, step)));
             }
         }
-        for ((body, at), closures) in handovers {
-            let blamed = closures[0].1;
-            self.call_copy(body, at, closures, blamed)?;
-        }
-        Ok(())
+        Ok((plan, handovers))
     }
 
-    fn call_directly(&mut self, function: usize, used: &Use, receiver: usize) {
-        let (body, [link]) = (&self.family.bodies[used.body], self.family.functions[function].links.as_slice()) else {
-            return;
+    fn can_call_directly(&self, id: ClosureId, used: &Use) -> bool {
+        let (program, body, function) = (self.shared.program, &self.family.bodies[used.body], self.function(used.body));
+        let ([link], receiver) = (&self.family.closures[id].links[..], function[used.inst].args[0]) else {
+            return false;
         };
-        let view = &body.view;
-        let has_class = matches!(view.op(receiver), Op::Newobj | Op::Ldsfld | Op::Ldarg);
+        let has_class = function.type_of(receiver).defined() == Some(link.class.id);
         // A cast to a generic class may cost more than the virtual call that it saves.
-        let may_cast = view.sole_consumer(receiver).is_some() && (link.class.arity > 1 || link.arguments.is_empty());
-        let program = self.shared.program;
-        let is_nameable = link
-            .arguments
-            .iter()
-            .all(|argument| body.scope.of_type.contains(argument) || body.scope.of_method.contains(argument))
-            && program.can_name_type(Some(program.owner(view.method)), &Type::class(link.class.id, Types::default()));
-        if self.shared.is_on(Pass::LiftClosures)
-            && self.may_call_directly
-            && link.class.arity > 0
-            && is_nameable
+        let may_cast = function.producer(receiver).is_some()
+            && function.uses(receiver).len() == 1
+            && (link.class.arity > 1 || link.arguments.is_empty());
+        let is_in_scope = |argument| body.scope.of_type.contains(argument) || body.scope.of_method.contains(argument);
+        self.shared.is_on(Pass::LiftClosures)
             && (has_class || may_cast)
-        {
-            let routine = &mut self.routines[used.body];
-            routine.edits.insert(used.at, Edit::Direct(function));
-            routine.casts.extend((!has_class).then_some((receiver, function)));
+            && link.arguments.iter().all(is_in_scope)
+            && program.can_name_type(Some(program.owner(body.method)), &Type::class(link.class.id, Types::default()))
+    }
+
+    /// A routine's code before the rewrite. That of a copy is in its original's type parameters.
+    pub fn function(&self, routine: RoutineId) -> &Function {
+        match &self.routines[routine].role {
+            Role::Copy(_, template) => &template.function,
+            _ => self.family.function(routine),
         }
     }
 
-    /// What the call at `at` named before the rewrite, in the family's terms.
-    pub fn callee(&self, routine: usize, at: usize) -> Option<MethodRef> {
-        match &self.routines[routine].role {
-            Role::Copy(copy, template) => {
-                Some(template.code.instructions[at].method()?.substitute(copy.method.generics()))
-            }
-            _ => {
-                let body = &self.family.bodies[routine];
-                let callee = self.shared.program.resolve_method(ModuleId::MAIN, body.view.token(at)).ok()?;
-                Some(callee.substitute(body.scope.generics()))
-            }
-        }
-    }
-
-    pub fn op(&self, routine: usize, at: usize) -> Option<Op> {
-        match &self.routines[routine].role {
-            Role::Copy(_, template) => template.code.op(at),
-            _ => self.family.bodies[routine].view.listing.op(at),
-        }
-    }
-
-    pub fn is_tail_edge(&self, routine: usize, at: usize) -> bool {
-        match &self.routines[routine].role {
-            Role::Copy(_, template) => is_before_return(&template.code, at),
-            _ => is_before_return(&self.family.bodies[routine].view.listing, at),
-        }
+    /// What a call named before the rewrite, in the family's terms.
+    pub fn callee(&self, routine: RoutineId, call: Inst) -> Option<MethodRef> {
+        let generics = self.routines[routine].copy().map(|copy| copy.method.generics()).unwrap_or_default();
+        Some(self.function(routine)[call].method()?.substitute(generics))
     }
 
     pub fn edges(&self) -> Vec<Edge> {
         let mut edges = Vec::new();
-        for (from, routine) in self.routines.iter().enumerate() {
-            edges.extend(routine.calls().map(|(at, to, _)| Edge {
-                from,
-                to,
-                at,
-                is_tail: self.is_tail_edge(from, at),
-            }));
+        for (from, routine) in self.routines.iter() {
+            let is_tail = |call| self.function(from).is_in_tail_position(call);
+            let calls = routine.calls().filter(|(call, ..)| !routine.loops.contains(call));
+            edges.extend(calls.map(|(call, to, _)| Edge { from, to, call, is_tail: is_tail(call) }));
         }
         edges
     }
-}
-
-/// A captured value that is not itself a closure which goes. It becomes an argument wherever it is needed.
-pub(super) struct Leaf {
-    /// The body that it comes from.
-    pub body: usize,
-    /// The variable of that body which holds it for as long as it is needed. Otherwise a new local does.
-    pub home: Option<Variable>,
-    pub value_type: Type,
-    pub name: Arc<str>,
-}
-
-/// What makes two captures the same leaf, within a body.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Source {
-    /// By its number after the rewrite.
-    Variable(Variable),
-    Instruction(usize),
-    OwnCapture(usize),
 }

@@ -1,17 +1,17 @@
 //! What a higher-order function does with a closure that it is given, and whether it can be copied for it.
 
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::application::{self, Given, Stage, applying};
 use super::template::{Template, fixed_target};
-use super::view::{Stage, View};
 use crate::Reason;
 use crate::analysis::copying::runs_initializer;
-use crate::analysis::flow::{Variable, in_loops};
+use crate::analysis::memo::Memo;
 use crate::fsharp::functions::FunctionCall;
 use crate::il::Op;
+use crate::ir::{Function, Graph, Inst, InstData, Place, Use, lift};
 use crate::metadata::flags::MethodFlags;
 use crate::model::{Availability, MethodId, Program};
 use crate::rules::Judge;
@@ -24,16 +24,16 @@ const MAX_BYTES: usize = 2048;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Receiver {
     pub method: MethodId,
-    pub argument: u16,
+    pub argument: usize,
     pub arity: usize,
 }
 
 /// Every instruction of the method that touches the closure.
 #[derive(Default)]
 pub(super) struct Usage {
-    pub carriers: Vec<usize>,
-    pub calls: Vec<usize>,
-    pub handovers: Vec<(usize, Receiver)>,
+    pub carriers: Vec<Inst>,
+    pub calls: Vec<Given>,
+    pub handovers: Vec<(Inst, Receiver)>,
     is_in_loop: bool,
 }
 
@@ -51,41 +51,31 @@ pub(super) enum Refusal {
     Pending(MethodId),
 }
 
-struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
-
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = lock().get(&key).cloned();
-        known.unwrap_or_else(|| {
-            let computed = compute();
-            lock().entry(key).or_insert(computed).clone()
-        })
-    }
-}
-
 pub(super) struct Receivers {
     /// The roots of the families that have not been rewritten yet.
     pub pending: FxHashSet<MethodId>,
+    functions: Memo<MethodId, Option<Arc<Function>>>,
     usages: Memo<Receiver, Result<Arc<Usage>, Reason>>,
     templates: Memo<MethodId, Result<Arc<Template>, Reason>>,
 }
 
 impl Receivers {
     pub fn new(pending: FxHashSet<MethodId>) -> Self {
-        Self { pending, usages: Memo::new(), templates: Memo::new() }
+        Self { pending, functions: Memo::default(), usages: Memo::default(), templates: Memo::default() }
+    }
+
+    fn function(&self, program: &Program, method: MethodId) -> Option<Arc<Function>> {
+        self.functions.get(method, || lift(program, method).ok().map(Arc::new))
     }
 
     pub fn usage(&self, program: &Program, receiver: Receiver) -> Result<Arc<Usage>, Reason> {
-        self.usages.get(receiver, || usage_of(program, receiver).map(Arc::new))
+        let function = || self.function(program, receiver.method).ok_or(Reason::Escapes);
+        self.usages.get(receiver, || usage_of(program, &*function()?, receiver).map(Arc::new))
     }
 
     pub fn template(&self, program: &Program, method: MethodId) -> Result<Arc<Template>, Reason> {
-        self.templates.get(method, || Template::of(program, method).map(Arc::new))
+        let function = || self.function(program, method).ok_or(Reason::CannotBeCopied);
+        self.templates.get(method, || Template::of(program, method, Function::clone(&*function()?)).map(Arc::new))
     }
 
     /// `root` is the method whose family would call the copies.
@@ -154,53 +144,52 @@ fn has_run_initializer(program: &Program, root: MethodId, method: MethodId) -> b
         && program.generic_count(owner.module, owner.token()) == 0
 }
 
-/// Where an operand of the call at `at` arrives.
+/// Where an operand of a call arrives.
 pub(super) fn receiver_at(
     program: &Program,
-    view: &View,
-    at: usize,
-    operand: usize,
+    call: &InstData,
+    argument: usize,
     arity: usize,
 ) -> Result<Receiver, Reason> {
-    let callee =
-        view.callee(program, at).filter(|_| view.function_call(program, at).is_none()).ok_or(Reason::Escapes)?;
+    let is_plain = call.prefixes.constrained.is_none() && applying(program, call).is_none();
+    let callee = call.callee().filter(|_| is_plain).ok_or(Reason::Escapes)?;
     if callee.definition.is_none() && callee.owner.name().is_some_and(|name| !program.is_in_base_library(name)) {
-        return Err(if view.op(at) == Op::Call { Reason::DependencyMissing } else { Reason::Escapes });
+        return Err(if call.op == Op::Call { Reason::DependencyMissing } else { Reason::Escapes });
     }
     let is_readable = |id: &MethodId| program.availability(id.module) != Availability::BaseLibrary;
-    let method = fixed_target(program, view.op(at), callee).filter(is_readable).ok_or(Reason::Escapes)?;
-    let is_this = callee.signature.has_this && operand == 0;
-    let argument = u16::try_from(operand).ok().filter(|_| !is_this).ok_or(Reason::Escapes)?;
+    let is_this = callee.signature.has_this && argument == 0;
+    let method =
+        fixed_target(program, call.op, callee).filter(|id| is_readable(id) && !is_this).ok_or(Reason::Escapes)?;
     Ok(Receiver { method, argument, arity })
 }
 
-fn usage_of(program: &Program, Receiver { method, argument, arity }: Receiver) -> Result<Usage, Reason> {
-    let view = View::of(program, method).ok().flatten().ok_or(Reason::Escapes)?;
-    if !view.flow.is_never_assigned(Variable::Argument(argument)) {
-        return Err(Reason::Escapes);
-    }
-    let mut pending: Vec<usize> = view.loads_of_argument(argument).collect();
-    let mut usage = Usage::default();
-    while let Some(producer) = pending.pop() {
-        let trail = view.follow(producer, |_| false);
-        if trail.lost.is_some() {
-            return Err(Reason::Escapes);
-        }
-        usage.carriers.push(producer);
-        usage.carriers.extend(trail.carriers);
-        for end in trail.ends {
-            match view.function_call(program, end.at).filter(|_| end.operand == 0) {
-                Some(FunctionCall::Adapt(count)) if count == arity => pending.push(end.at),
-                Some(_) => {
-                    let application = view.apply(program, end.at, &[Stage { arity, entry: None }], |_, _, _| false)?;
-                    usage.carriers.extend(application.steps);
-                    usage.calls.extend(application.calls.into_iter().map(|(at, _)| at));
+fn usage_of(
+    program: &Program,
+    function: &Function,
+    Receiver { argument, arity, .. }: Receiver,
+) -> Result<Usage, Reason> {
+    let (mut usage, mut pending) =
+        (Usage::default(), vec![*function.arguments().get(argument).ok_or(Reason::Escapes)?]);
+    while let Some(closure) = pending.pop() {
+        for Use { inst, place } in function.real_uses(closure) {
+            let Place::Operand(operand) = place else { return Err(Reason::Escapes) };
+            match applying(program, &function[inst]).filter(|_| operand == 0) {
+                Some(FunctionCall::Adapt(count)) if count == arity => {
+                    usage.carriers.push(inst);
+                    pending.push(function.result(inst).ok_or(Reason::Escapes)?);
                 }
-                None => usage.handovers.push((end.at, receiver_at(program, &view, end.at, end.operand, arity)?)),
+                Some(_) => {
+                    let stages = [Stage { arity, entry: None }];
+                    let application = application::follow(program, function, inst, &stages, |_, _, _| false)?;
+                    usage.carriers.extend(application.steps);
+                    usage.calls.extend(application.calls);
+                }
+                None => usage.handovers.push((inst, receiver_at(program, &function[inst], operand, arity)?)),
             }
         }
     }
-    let in_loops = in_loops(&view.listing);
-    usage.is_in_loop = usage.calls.iter().chain(usage.handovers.iter().map(|(at, _)| at)).any(|&at| in_loops[at]);
+    let graph = Graph::of(function);
+    let mut uses = usage.calls.iter().map(|given| given.call).chain(usage.handovers.iter().map(|&(call, _)| call));
+    usage.is_in_loop = uses.any(|call| graph.is_in_loop(function, function.block_of(call)));
     Ok(usage)
 }

@@ -1,7 +1,7 @@
 //! What the work on every family reads.
 
-use super::census::Census;
 use super::receivers::Receivers;
+use crate::analysis::closures::Census;
 use crate::analysis::conventions::Convention;
 use crate::analysis::graph::CallGraph;
 use crate::model::Program;

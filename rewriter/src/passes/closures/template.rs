@@ -1,21 +1,20 @@
 //! A method's code, made fit to be copied into the assembly being woven.
 
-use super::view::View;
 use crate::Reason;
 use crate::analysis::copying::check_copyable;
-use crate::il::{Op, Operand};
+use crate::il::Op;
+use crate::ir::{Function, Inst, lift};
 use crate::metadata::flags::{Access, FieldFlags, ImplFlags, MethodFlags};
-use crate::model::{Availability, Code, FieldRef, Instr, MethodId, MethodRef, Program, Ref, Types};
+use crate::model::{Availability, FieldRef, Instr, MethodId, MethodRef, Program, Ref, Types};
 
 /// The metadata that a copy needs besides its code, and that each generic member which it names may need.
 const METHOD_BYTES: usize = 64;
 const GENERIC_REFERENCE_BYTES: usize = 8;
 
 pub(super) struct Template {
-    /// Its instructions are where the method's are.
-    pub code: Code,
+    pub function: Function,
     /// Calls to methods that are out of reach, and must be copied too.
-    pub hidden_calls: Vec<(usize, MethodId)>,
+    pub hidden_calls: Vec<(Inst, MethodId)>,
     /// It names private members, so the copy must be nested in the method's own type.
     pub needs_owner: bool,
     /// About how much a copy adds to the assembly.
@@ -23,8 +22,8 @@ pub(super) struct Template {
 }
 
 impl Template {
-    pub fn of(program: &Program, method: MethodId) -> Result<Self, Reason> {
-        let (Ok(Some(mut code)), Ok(Some(body)), Ok(own)) =
+    pub fn of(program: &Program, method: MethodId, mut function: Function) -> Result<Self, Reason> {
+        let (Ok(Some(code)), Ok(Some(body)), Ok(own)) =
             (program.code(method), program.raw_body(method), program.self_reference(method))
         else {
             return Err(Reason::CannotBeCopied);
@@ -47,23 +46,22 @@ impl Template {
             return Err(Reason::OutOfReach);
         }
         let mut hidden_calls = Vec::new();
-        for (at, instruction) in code.listing.instructions.iter_mut().enumerate() {
-            match (instruction.op, instruction.reference()) {
+        for inst in function.all_insts().collect::<Vec<_>>() {
+            match (function[inst].op, function[inst].reference()) {
                 (_, None) => {}
                 (_, Some(named)) if program.can_name(host, named) => {}
                 (op, Some(Ref::Method(callee))) if !method.is_in_main() && names_reachable_types(program, callee) => {
-                    hidden_calls.push((at, fixed_target(program, op, callee).ok_or(Reason::OutOfReach)?));
+                    hidden_calls.push((inst, fixed_target(program, op, callee).ok_or(Reason::OutOfReach)?));
                 }
                 (Op::Ldfld, Some(Ref::Field(field))) => {
-                    let getter = Ref::Method(getter_of(program, field).ok_or(Reason::OutOfReach)?.into());
-                    program.can_name(host, &getter).then_some(()).ok_or(Reason::OutOfReach)?;
-                    (instruction.op, instruction.operand) = (Op::Call, Operand::Ref(getter));
+                    let is_in_reach = |getter: &MethodRef| program.can_name(host, &Ref::Method(getter.clone().into()));
+                    let getter = getter_of(program, field).filter(is_in_reach).ok_or(Reason::OutOfReach)?;
+                    function.retarget(inst, Op::Call, getter, &function[inst].args.clone());
                 }
                 _ => return Err(Reason::OutOfReach),
             }
         }
-        let in_instructions = code.instructions.iter().filter_map(Instr::reference).count();
-        if !code.references().skip(in_instructions).all(|caught| program.can_name(host, caught)) {
+        if code.references().any(|named| matches!(named, Ref::Type(_)) && !program.can_name(host, named)) {
             return Err(Reason::OutOfReach);
         }
         let is_generic = |named: &&Ref| match named {
@@ -73,7 +71,7 @@ impl Template {
         };
         let bytes =
             body.bytes.len() + METHOD_BYTES + GENERIC_REFERENCE_BYTES * code.references().filter(is_generic).count();
-        Ok(Self { code, hidden_calls, needs_owner, bytes })
+        Ok(Self { function, hidden_calls, needs_owner, bytes })
     }
 }
 
@@ -101,7 +99,8 @@ fn names_reachable_types(program: &Program, callee: &MethodRef) -> bool {
 
 /// A method of the field's class whose whole body loads that field.
 fn getter_of(program: &Program, field: &FieldRef) -> Option<MethodRef> {
-    let class = program.field_owner(field.definition?);
+    let class = Some(program.field_owner(field.definition?));
+    let class = class.filter(|class| program.availability(class.module) == Availability::Reliable)?;
     let is_getter = |&method: &MethodId| {
         let is_candidate = !program.method_flags(method).intersects(MethodFlags::STATIC | MethodFlags::VIRTUAL)
             && program.method_flags(method).access() == Access::Public
@@ -111,22 +110,17 @@ fn getter_of(program: &Program, field: &FieldRef) -> Option<MethodRef> {
                     && signature.generic_count == 0
                     && signature.result == field.declared_type
             });
-        is_candidate && View::of(program, method).ok().flatten().is_some_and(|view| only_loads(program, &view, field))
+        is_candidate && lift(program, method).is_ok_and(|function| only_loads(&function, field))
     };
     let getter = program.methods(class).filter(|_| !program.is_value_type(class)).find(is_getter)?;
     Some(program.method(getter).ok()?.with_generics(field.owner.clone(), Types::default()))
 }
 
-fn only_loads(program: &Program, view: &View, field: &FieldRef) -> bool {
-    let is_move = |op| matches!(op, Op::Nop | Op::Ldarg | Op::Ldloc | Op::Stloc);
-    let mut others = (0..view.listing.instructions.len()).filter(|&at| !is_move(view.op(at)));
+fn only_loads(function: &Function, field: &FieldRef) -> bool {
+    let mut others = function.all_insts().filter(|&inst| !matches!(function[inst].op, Op::Br | Op::Ldloc | Op::Stloc));
     let (Some(load), Some(ret), None) = (others.next(), others.next(), others.next()) else { return false };
-    let source = |at| view.flow.operand(at, 0).map(|producer| view.flow.source(&view.listing, producer));
-    (view.op(load), view.op(ret)) == (Op::Ldfld, Op::Ret)
-        && program.availability(view.method.module) == Availability::Reliable
-        && source(ret) == Some(load)
-        && source(load).and_then(|this| view.constant_argument(this)) == Some(0)
-        && program
-            .resolve_field(view.method.module, view.token(load))
-            .is_ok_and(|loaded| loaded.definition == field.definition)
+    (function[load].op, function[ret].op) == (Op::Ldfld, Op::Ret)
+        && function[ret].args.first().and_then(|&it| function.maker(it)) == Some(load)
+        && function.source(function[load].args[0]) == function.arguments()[0]
+        && function[load].field().is_some_and(|loaded| loaded.definition == field.definition)
 }

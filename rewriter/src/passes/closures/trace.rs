@@ -2,45 +2,46 @@
 
 use rustc_hash::FxHashMap;
 
-use super::family::{Family, Function, Link, Slot};
-use super::read_only::prove_read_only;
+use super::application::{self, Given, applying, is_cast};
+use super::family::{ClosureId, Family, Held, Link, RoutineId};
 use super::receivers::{Receiver, Refusal, receiver_at};
 use super::shared::Shared;
 use super::variables::{by_table, number_of};
-use super::view::{End, View, is_cast};
-use crate::error::Result;
+use crate::analysis::read_only::prove_read_only;
 use crate::findings::{Finding, Site};
-use crate::fsharp::functions::{FunctionCall, arity_of};
+use crate::fsharp::functions::{FunctionCall, curried};
 use crate::il::Op;
-use crate::model::{Generics, ModuleId, Program, Type, TypeId, Types};
+use crate::ir::{Inst, Place, Table, Value, Values};
+use crate::model::{Generics, ModuleId, Program, Type, Types};
 use crate::{Pass, Reason};
 
-/// An object of one of a function's links.
+/// An object of one of a closure's links.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Object {
-    pub function: usize,
+    pub closure: ClosureId,
     pub link: usize,
 }
 
 pub(super) enum Kind {
-    /// Only moves the object, or gathers arguments for it.
+    /// Only builds or casts the object, or gathers arguments for it.
     Carry,
     /// `ldfld` or `ldflda`, of this field of this link.
     Read {
         link: usize,
         field: usize,
     },
-    /// Runs the body. `receiver` pushed the object, if this one call is the whole application.
+    /// Runs the body. It `is_whole` if this one call gives all the arguments.
     Call {
         bound: Types,
-        receiver: Option<usize>,
+        arguments: Values,
+        is_whole: bool,
     },
     Handover(Receiver),
 }
 
 pub(super) struct Use {
-    pub body: usize,
-    pub at: usize,
+    pub body: RoutineId,
+    pub inst: Inst,
     pub kind: Kind,
 }
 
@@ -56,9 +57,9 @@ pub(super) struct Trace {
     pub uses: Vec<Use>,
     /// For each capture: the closure of the family that it holds.
     pub holds: Vec<Option<Object>>,
-    /// For each capture that is patched: the closure that the constructor was given for it.
-    pub overwritten: Vec<Option<Object>>,
     pub kept: Option<Kept>,
+    /// Its fields are not known to keep their values.
+    pub may_change: bool,
     /// What copying its receivers would add to the assembly.
     pub copy_bytes: usize,
     pub is_called_repeatedly: bool,
@@ -66,268 +67,216 @@ pub(super) struct Trace {
     pub relies_on: Vec<ModuleId>,
 }
 
+#[derive(Default)]
 pub(super) struct Traces {
-    pub of: Vec<Trace>,
+    pub of: Table<ClosureId, Trace>,
     /// A closure is given to a method that may yet be rewritten so that it can be copied.
     pub would_wait: bool,
+    pending: Vec<(RoutineId, Value, Object)>,
+    /// The loads of each capture of each closure, until it is known to hold another.
+    reads: FxHashMap<(ClosureId, usize), Vec<(RoutineId, Value)>>,
 }
 
-/// Reads the bodies that turn out to be needed.
-pub(super) fn trace(shared: &Shared<'_>, family: &mut Family) -> Result<Traces> {
-    let new = |function: &Function| {
-        let none = vec![None; function.patches.len()];
-        Trace { holds: none.clone(), overwritten: none, ..Trace::default() }
-    };
-    let mut traces = Traces { of: family.functions.iter().map(new).collect(), would_wait: false };
-    let (pending, reads, mentions) = &mut Default::default();
-    let (program, count) = (shared.program, family.functions.len());
-    let mut tracer = Tracer { shared, program, family, traces: &mut traces, pending, reads, mentions };
-    (0..count).for_each(|function| tracer.start(function));
+/// Lifts the bodies that turn out to be needed.
+pub(super) fn trace(shared: &Shared<'_>, family: &mut Family) -> Traces {
+    let new = |id| Trace { holds: vec![None; family.closures[id].first().class.captures], ..Trace::default() };
+    let mut traces = Traces { of: family.closures.map(new), ..Traces::default() };
+    let mut tracer = Tracer { shared, family, traces: &mut traces };
+    family.closures.keys().for_each(|id| tracer.start(id));
     tracer.follow_pending();
 
-    // An unread body creates no closure, so what is found in it calls for no further body.
+    // A body that was not lifted creates no closure, so what is found in it calls for no further body.
     let matters = |trace: &Trace| trace.kept.is_none() || trace.holds.iter().any(Option::is_some);
-    let late: Vec<usize> =
-        (0..count).filter(|&index| family.bodies[index + 1].view.is_unread() && matters(&traces.of[index])).collect();
-    for &function in &late {
-        let view = &mut family.bodies[function + 1].view;
-        *view = View::of(program, view.method)?.unwrap_or_else(|| View::unread(view.method));
-    }
-    let mut tracer = Tracer { shared, program, family, traces: &mut traces, pending, reads, mentions };
-    late.into_iter().for_each(|function| tracer.start_at_this(function));
+    let is_late = |id: &ClosureId| family.bodies[id.code()].function.is_none() && matters(&traces.of[*id]);
+    let late: Vec<ClosureId> = family.closures.keys().filter(is_late).collect();
+    late.iter().for_each(|id| family.bodies[id.code()].lift(shared.program));
+    let mut tracer = Tracer { shared, family, traces: &mut traces };
+    late.into_iter().for_each(|id| tracer.start_at_this(id));
     tracer.follow_pending();
-    (0..count).for_each(|function| tracer.account_for(function));
-    Ok(traces)
+    family.closures.keys().for_each(|id| tracer.account_for(id));
+    traces
 }
 
 struct Tracer<'a> {
     shared: &'a Shared<'a>,
-    program: &'a Program,
     family: &'a Family,
     traces: &'a mut Traces,
-    pending: &'a mut Vec<(usize, usize, Object)>,
-    /// The loads of each capture of each function, until it is known to hold a closure.
-    reads: &'a mut FxHashMap<(usize, usize), Vec<(usize, usize)>>,
-    mentions: &'a mut FxHashMap<TypeId, usize>,
 }
 
 impl Tracer<'_> {
-    fn start(&mut self, index: usize) {
-        let function = &self.family.functions[index];
-        if function.is_opaque {
-            return self.keep(index, Reason::UnusualClosure, []);
+    fn start(&mut self, id: ClosureId) {
+        let closure = &self.family.closures[id];
+        if closure.is_opaque {
+            return self.keep(id, Reason::UnusualClosure, []);
         }
-        self.note_mention(function.creator, function.site, index);
-        self.pending.push((function.creator, function.site, Object { function: index, link: 0 }));
-        self.start_at_this(index);
+        self.carry(closure.creator, closure.creation.site, Object { closure: id, link: 0 });
+        self.start_at_this(id);
     }
 
-    fn start_at_this(&mut self, index: usize) {
-        let this = Object { function: index, link: self.family.functions[index].links.len() - 1 };
-        for load in self.family.bodies[index + 1].view.loads_of_argument(0) {
-            self.record(this, index + 1, load, Kind::Carry);
-            self.pending.push((index + 1, load, this));
-        }
+    fn start_at_this(&mut self, id: ClosureId) {
+        let this = Object { closure: id, link: self.family.closures[id].links.len() - 1 };
+        let function = self.family.bodies[id.code()].function.as_ref();
+        self.traces.pending.extend(function.map(|function| (id.code(), function.arguments()[0], this)));
     }
 
     fn follow_pending(&mut self) {
-        while let Some((body, producer, object)) = self.pending.pop() {
-            self.follow(body, producer, object);
+        while let Some((body, value, object)) = self.traces.pending.pop() {
+            for used in self.family.function(body).real_uses(value) {
+                let arrived = match used.place {
+                    Place::Operand(operand) => self.arrive(body, used.inst, operand, object),
+                    Place::Passed(_) => Err(Reason::Escapes),
+                };
+                if let Err(reason) = arrived {
+                    self.keep(object.closure, reason, [self.family.site(body, used.inst)]);
+                }
+            }
         }
     }
 
-    /// A function can go only if the trace has met every instruction that names one of its classes.
-    fn account_for(&mut self, index: usize) {
-        let is_accounted_for = self.family.functions[index].links.iter().all(|link| {
-            let seen = self.mentions.get(&link.class.id).copied().unwrap_or(0) + link.forwarding_mentions;
-            seen == self.shared.census.mentions(link.class.id).all
-        });
-        if !is_accounted_for || self.family.bodies[index + 1].view.is_unread() {
-            self.keep(index, Reason::UnusualClosure, []);
-        }
-    }
-
-    fn keep(&mut self, function: usize, reason: Reason, related: impl IntoIterator<Item = Site>) {
-        let place = || self.family.functions[function].place();
-        let kept = || Kept { pass: Pass::LiftClosures, finding: Finding::new(reason, place()).with(related) };
-        self.traces.of[function].kept.get_or_insert_with(kept);
-    }
-
-    fn record(&mut self, object: Object, body: usize, at: usize, kind: Kind) {
-        self.traces.of[object.function].uses.push(Use { body, at, kind });
-    }
-
-    fn note_mention(&mut self, body: usize, at: usize, function: usize) {
-        let named = self.program.own_type_in(self.family.bodies[body].view.token(at));
-        let links = &self.family.functions[function].links;
-        if let Some(class) = named.filter(|&class| links.iter().any(|link| link.class.id == class)) {
-            *self.mentions.entry(class).or_default() += 1;
-        }
-    }
-
-    /// The function that the instruction creates or patches.
-    fn built_at(&self, body: usize, at: usize) -> Option<(usize, &Function)> {
-        let index = *self.family.by_class.get(&self.program.own_type_in(self.family.bodies[body].view.token(at))?)?;
-        let function = &self.family.functions[index];
-        (function.creator == body && (function.site == at || function.patches.contains(&Some(at))))
-            .then_some((index, function))
-    }
-
-    fn follow(&mut self, body: usize, producer: usize, object: Object) {
-        let view = &self.family.bodies[body].view;
-        let is_placeholder = |load| {
-            view.sole_consumer(load).is_some_and(|(at, operand)| {
-                self.built_at(body, at)
-                    .is_some_and(|(_, built)| built.site == at && !built.is_opaque && built.patches[operand].is_some())
-            })
+    /// A closure can go only if the trace has met every instruction that names one of its classes.
+    fn account_for(&mut self, id: ClosureId) {
+        let named = |used: &Use| self.family.function(used.body)[used.inst].class().and_then(Type::defined);
+        let is_accounted_for = |link: &Link| {
+            let seen = self.traces.of[id].uses.iter().filter(|used| named(used) == Some(link.class.id)).count();
+            seen + link.forwarding_mentions == self.shared.census.mentions(link.class.id).all
         };
-        let trail = view.follow(producer, is_placeholder);
-        if let Some(at) = trail.lost {
-            self.keep(object.function, Reason::Escapes, [view.site(at)]);
-        }
-        trail.carriers.into_iter().for_each(|at| self.record(object, body, at, Kind::Carry));
-        for end in trail.ends {
-            if let Err(reason) = self.arrive(body, end, object) {
-                self.keep(object.function, reason, [view.site(end.at)]);
-            }
+        if !self.family.closures[id].links.iter().all(is_accounted_for)
+            || self.family.bodies[id.code()].function.is_none()
+        {
+            self.traces.of[id].may_change = true;
+            self.keep(id, Reason::UnusualClosure, []);
         }
     }
 
-    fn arrive(&mut self, body: usize, end: End, object: Object) -> Result<(), Reason> {
-        let (program, view, at) = (self.program, &self.family.bodies[body].view, end.at);
-        let function = &self.family.functions[object.function];
-        let class = &function.links[object.link].class;
-        let is_entry = || view.callee(program, at).is_some_and(|callee| callee.definition == Some(class.entry));
-        match (view.op(at), view.function_call(program, at).filter(|_| end.operand == 0)) {
-            (Op::Newobj | Op::Stfld, _) => self.capture(body, end, object)?,
-            (Op::Ldfld | Op::Ldflda, _) => self.read(body, at, object)?,
-            (op, _) if is_cast(op) && self.is_sure_cast(body, at, object, &[]) => self.carry(body, at, object),
-            (_, Some(FunctionCall::Adapt(arity))) if arity == class.arity => self.carry(body, at, object),
-            (_, Some(_)) => self.call(body, end, object)?,
-            _ if class.arity == 0 && end.operand == 0 && is_entry() => self.call(body, end, object)?,
-            _ if function.links.len() > 1 => return Err(Reason::Escapes),
-            _ => self.hand_over(body, end, object),
+    fn keep(&mut self, id: ClosureId, reason: Reason, related: impl IntoIterator<Item = Site>) {
+        let finding = || Finding::new(reason, self.family.closures[id].place()).with(related);
+        self.traces.of[id].kept.get_or_insert_with(|| Kept { pass: Pass::LiftClosures, finding: finding() });
+    }
+
+    fn record(&mut self, object: Object, body: RoutineId, inst: Inst, kind: Kind) {
+        self.traces.of[object.closure].uses.push(Use { body, inst, kind });
+    }
+
+    fn carry(&mut self, body: RoutineId, inst: Inst, object: Object) {
+        self.record(object, body, inst, Kind::Carry);
+        self.traces.pending.extend(self.family.function(body).result(inst).map(|result| (body, result, object)));
+    }
+
+    fn arrive(&mut self, body: RoutineId, inst: Inst, operand: usize, object: Object) -> Result<(), Reason> {
+        let (data, closure) = (&self.family.function(body)[inst], &self.family.closures[object.closure]);
+        let class = &closure.links[object.link].class;
+        let is_entry = data.callee().is_some_and(|callee| callee.definition == Some(class.entry));
+        match (data.op, applying(self.shared.program, data).filter(|_| operand == 0)) {
+            (Op::Newobj | Op::Stfld, _) => self.capture(body, inst, operand, object)?,
+            (Op::Ldfld | Op::Ldflda, _) => self.read(body, inst, object)?,
+            (op, _) if is_cast(op) && self.is_sure_cast(body, inst, object, &[]) => self.carry(body, inst, object),
+            (_, Some(FunctionCall::Adapt(arity))) if arity == class.arity && !data.is_tail_call() => {
+                self.carry(body, inst, object)
+            }
+            (_, Some(_)) => self.call(body, inst, object)?,
+            _ if class.arity == 0 && operand == 0 && is_entry => self.call(body, inst, object)?,
+            _ if closure.links.len() > 1 => return Err(Reason::Escapes),
+            _ => self.hand_over(body, inst, operand, object),
         }
         Ok(())
     }
 
-    fn carry(&mut self, body: usize, at: usize, object: Object) {
-        self.note_mention(body, at, object.function);
-        self.record(object, body, at, Kind::Carry);
-        self.pending.push((body, at, object));
-    }
-
-    fn capture(&mut self, body: usize, end: End, object: Object) -> Result<(), Reason> {
-        let (holder, function) = self.built_at(body, end.at).ok_or(Reason::Escapes)?;
-        let patched = function.patches.iter().position(|&patch| patch == Some(end.at));
-        match patched {
-            _ if function.is_opaque => return Err(Reason::HeldByEscapingClosure),
-            Some(_) if end.operand == 0 => self.note_mention(body, end.at, holder),
-            None if function.patches[end.operand].is_some() => {
-                self.traces.of[holder].overwritten[end.operand] = Some(object)
-            }
-            _ => {
-                let capture = patched.unwrap_or(end.operand);
+    fn capture(&mut self, body: RoutineId, inst: Inst, operand: usize, object: Object) -> Result<(), Reason> {
+        let holder = *self.family.built_by.get(&(body, inst)).ok_or(Reason::Escapes)?;
+        let closure = &self.family.closures[holder];
+        match closure.creation.patches.iter().position(|&patch| patch == Some(inst)) {
+            _ if closure.is_opaque => return Err(Reason::HeldByEscapingClosure),
+            Some(_) if operand == 0 => self.record(object, body, inst, Kind::Carry),
+            patched => {
+                let capture = patched.unwrap_or(operand);
                 self.traces.of[holder].holds[capture] = Some(object);
-                let reads = self.reads.remove(&(holder, capture)).unwrap_or_default();
-                self.pending.extend(reads.into_iter().map(|(body, at)| (body, at, object)));
+                let reads = self.traces.reads.remove(&(holder, capture)).unwrap_or_default();
+                self.traces.pending.extend(reads.into_iter().map(|(body, value)| (body, value, object)));
             }
         }
         Ok(())
     }
 
-    fn read(&mut self, body: usize, at: usize, object: Object) -> Result<(), Reason> {
-        let (program, view) = (self.program, &self.family.bodies[body].view);
-        let link = &self.family.functions[object.function].links[object.link];
-        let is_plain =
-            program.own_type_in(view.token(at)) == Some(link.class.id) && view.listing.start_of_prefixes(at) == at;
-        let field =
-            link.class.capture_index(program, view.token(at)).filter(|_| is_plain).ok_or(Reason::UnusualClosure)?;
-        self.note_mention(body, at, object.function);
-        self.record(object, body, at, Kind::Read { link: object.link, field });
-        match link.slots[field] {
-            _ if view.op(at) == Op::Ldflda => {
-                let modules = prove_read_only(program, view, at).ok_or(Reason::CaptureMayChange)?;
-                self.traces.of[object.function].relies_on.extend(modules);
+    fn read(&mut self, body: RoutineId, inst: Inst, object: Object) -> Result<(), Reason> {
+        let (program, function) = (self.shared.program, self.family.function(body));
+        let (data, link) = (&function[inst], &self.family.closures[object.closure].links[object.link]);
+        let field = data.field().filter(|_| data.prefixes == Default::default());
+        let field = field.and_then(|field| link.class.capture_of(program, field));
+        let (field, value) = field.zip(function.result(inst)).ok_or(Reason::UnusualClosure)?;
+        self.record(object, body, inst, Kind::Read { link: object.link, field });
+        let Traces { of, pending, reads, .. } = &mut *self.traces;
+        let trace = &mut of[object.closure];
+        match link.fields[field] {
+            _ if data.op == Op::Ldflda => {
+                let modules = prove_read_only(program, function, value);
+                trace.may_change |= modules.is_none();
+                trace.relies_on.extend(modules.ok_or(Reason::CaptureMayChange)?);
             }
-            Slot::Link(link) => self.pending.push((body, at, Object { link, ..object })),
-            Slot::Capture(capture) => match self.traces.of[object.function].holds[capture] {
-                Some(held) => self.pending.push((body, at, held)),
-                None => self.reads.entry((object.function, capture)).or_default().push((body, at)),
+            Held::Link(link) => pending.push((body, value, Object { link, ..object })),
+            Held::Capture(capture) => match trace.holds[capture] {
+                Some(held) => pending.push((body, value, held)),
+                None => reads.entry((object.closure, capture)).or_default().push((body, value)),
             },
-            Slot::Parameter(_) => {}
+            Held::Argument(_) => {}
         }
         Ok(())
     }
 
-    fn call(&mut self, body: usize, end: End, object: Object) -> Result<(), Reason> {
-        let (program, view) = (self.program, &self.family.bodies[body].view);
-        let function = &self.family.functions[object.function];
-        if function.arguments_before(object.link) > 0 {
+    fn call(&mut self, body: RoutineId, start: Inst, object: Object) -> Result<(), Reason> {
+        let closure = &self.family.closures[object.closure];
+        if closure.arguments_before(object.link) > 0 {
             return Err(Reason::PartiallyApplied);
         }
-        let is_sure_cast = |at, stage, given: &[Type]| {
-            self.is_sure_cast(body, at, Object { link: object.link + stage, ..object }, given)
+        let is_sure_cast = |cast, stage, given: &[Type]| {
+            self.is_sure_cast(body, cast, Object { link: object.link + stage, ..object }, given)
         };
-        let stages = &function.stages()[object.link..];
-        let application = view.apply(program, end.at, stages, is_sure_cast)?;
-        for &at in &application.steps {
-            self.note_mention(body, at, object.function);
-            self.record(object, body, at, Kind::Carry);
-        }
-        for (at, given) in application.calls {
-            let bound = self.bound_types(body, object, &given);
-            if bound.len() != function.bound.len() {
+        let (function, stages) = (self.family.function(body), &closure.stages()[object.link..]);
+        let application = application::follow(self.shared.program, function, start, stages, is_sure_cast)?;
+        application.steps.into_iter().for_each(|step| self.record(object, body, step, Kind::Carry));
+        for Given { call, types, arguments } in application.calls {
+            let bound: Types = self.bound_already(object).chain(types).collect();
+            if bound.len() != closure.bound.len() {
                 return Err(Reason::UnusualClosure);
             }
-            self.record(object, body, at, Kind::Call { bound, receiver: (at == end.at).then_some(end.producer) });
+            self.record(object, body, call, Kind::Call { bound, arguments, is_whole: call == start });
         }
         Ok(())
     }
 
-    /// The function's type arguments so far: those that a later link's object has already, then those given to it.
-    fn bound_types(&self, body: usize, object: Object, given: &[Type]) -> Types {
-        let function = &self.family.functions[object.function];
-        let count = |link: &Link| self.program.generic_count(ModuleId::MAIN, link.class.entry.token()) as usize;
-        let before: usize = function.links[..object.link].iter().map(count).sum();
-        let had = function.bound.iter().take(before).map(|&number| Type::MethodParameter(number));
-        had.chain(given.iter().map(|argument| argument.substitute(self.family.bodies[body].scope.generics()))).collect()
+    /// The type arguments that a later link's object has already.
+    fn bound_already(&self, object: Object) -> impl Iterator<Item = Type> {
+        let closure = &self.family.closures[object.closure];
+        let count = |link: &Link| self.shared.program.generic_count(ModuleId::MAIN, link.class.entry.token()) as usize;
+        let before: usize = closure.links[..object.link].iter().map(count).sum();
+        closure.bound.iter().take(before).map(|&number| Type::MethodParameter(number))
     }
 
     /// `given` are the last of the type arguments that the object has.
-    fn is_sure_cast(&self, body: usize, at: usize, object: Object, given: &[Type]) -> bool {
-        let (program, here) = (self.program, &self.family.bodies[body]);
-        let function = &self.family.functions[object.function];
-        let Ok(wanted) = program.resolve_type(ModuleId::MAIN, here.view.token(at)) else { return false };
-        let wanted = wanted.substitute(here.scope.generics());
-        let had = self.bound_types(body, object, &[]);
+    fn is_sure_cast(&self, body: RoutineId, cast: Inst, object: Object, given: &[Type]) -> bool {
+        let had: Vec<Type> = self.bound_already(object).collect();
         let latest = had.iter().skip(had.len().saturating_sub(given.len())).filter_map(number_of);
-        let table = self
-            .family
-            .variables
-            .replacing(latest.zip(given.iter().map(|given| given.substitute(here.scope.generics()))));
-        let link = &function.links[object.link];
-        is_instance(program, &link.class_type().substitute(by_table(&table)), link.class.arity, &wanted)
+        let table = self.family.variables.replacing(latest.zip(given.iter().cloned()));
+        let link = &self.family.closures[object.closure].links[object.link];
+        let (class, wanted) =
+            (link.class_type().substitute(by_table(&table)), self.family.function(body)[cast].named_type());
+        wanted.is_some_and(|wanted| is_instance(self.shared.program, &class, link.class.arity, wanted))
     }
 
-    fn hand_over(&mut self, body: usize, end: End, object: Object) {
-        let (Shared { program, receivers, judge, .. }, view) = (self.shared, &self.family.bodies[body].view);
-        let function = &self.family.functions[object.function];
-        if self.traces.of[object.function].kept.is_some() {
+    fn hand_over(&mut self, body: RoutineId, inst: Inst, operand: usize, object: Object) {
+        let Shared { program, receivers, judge, .. } = self.shared;
+        let (here, data) = (self.family.bodies[body].method, &self.family.function(body)[inst]);
+        let (closure, trace) = (&self.family.closures[object.closure], &mut self.traces.of[object.closure]);
+        if trace.kept.is_some() {
             return;
         }
-        let chain = match receiver_at(program, view, end.at, end.operand, function.first().class.arity) {
-            Ok(receiver) => {
-                receivers.chain(program, judge, self.family.root(), receiver).map(|chain| (receiver, chain))
-            }
-            Err(reason) => Err(Refusal::Because(reason, view.method)),
-        };
+        let chain = receiver_at(program, data, operand, closure.first().class.arity)
+            .map_err(|reason| Refusal::Because(reason, here))
+            .and_then(|receiver| Ok((receiver, receivers.chain(program, judge, self.family.root(), receiver)?)));
         let (reason, method) = match chain {
             Ok((receiver, chain)) => {
-                let trace = &mut self.traces.of[object.function];
                 trace.copy_bytes += chain.bytes;
                 trace.is_called_repeatedly |= chain.repeats;
-                return self.record(object, body, end.at, Kind::Handover(receiver));
+                return self.record(object, body, inst, Kind::Handover(receiver));
             }
             Err(Refusal::Because(reason, method)) => (reason, method),
             Err(Refusal::Pending(method)) => {
@@ -335,16 +284,15 @@ impl Tracer<'_> {
                 (Reason::Escapes, method)
             }
         };
-        let inside = (method != view.method).then_some(Site::Method(method));
-        let mut finding = Finding::new(reason, function.place()).with([view.site(end.at)]).with(inside);
+        let inside = (method != here).then_some(Site::Method(method));
+        let mut finding = Finding::new(reason, closure.place()).with([self.family.site(body, inst)]).with(inside);
         if matches!(reason, Reason::DependencyMissing | Reason::DependencyNotTrusted) {
-            let named =
-                view.callee(program, end.at).and_then(|callee| callee.owner.name()).filter(|_| method.is_in_main());
+            let named = data.callee().and_then(|callee| callee.owner.name()).filter(|_| method.is_in_main());
             finding.dependency =
                 Some(named.map_or(program.module(method.module).name(), |name| program.home_of(name)).to_owned());
         }
         let pass = if reason == Reason::Escapes { Pass::LiftClosures } else { Pass::Specialize };
-        self.traces.of[object.function].kept = Some(Kept { pass, finding });
+        trace.kept = Some(Kept { pass, finding });
     }
 }
 
@@ -353,13 +301,6 @@ fn is_instance(program: &Program, class: &Type, arity: usize, wanted: &Type) -> 
     let Some(base) = class.defined().and_then(|id| program.base(id)) else { return false };
     let base = base.substitute(Generics::of_type(class.arguments()));
     // `FSharpFunc<A, B, R>` derives from `FSharpFunc<A, FSharpFunc<B, R>>`.
-    let is_curried = || {
-        let Some((result, parameters)) = base.arguments().split_last().filter(|_| arity > 1) else { return false };
-        let rest = parameters.iter().try_fold(wanted, |rest, parameter| match rest.arguments() {
-            [first, rest_of_it] if first == parameter && arity_of(program, rest.name()?) == Some(1) => Some(rest_of_it),
-            _ => None,
-        });
-        rest == Some(result)
-    };
-    [&Type::OBJECT, class, &base].contains(&wanted) || is_curried()
+    [&Type::OBJECT, class, &base].contains(&wanted)
+        || (arity > 1 && curried(program, wanted, arity).is_some_and(|types| types == base.arguments()))
 }

@@ -11,7 +11,7 @@ use crate::fsharp::CoreType;
 use crate::il::Op;
 use crate::ir::{Block, Def, Function, Inst, Region, RegionKind, Slot, Value};
 use crate::model::Program;
-use crate::transform::inline::{inline, instantiate};
+use crate::transform::inline::{inline, instantiate_for};
 use crate::transform::simplify::simplify;
 
 const MAX_INNER_SIZE: usize = 40;
@@ -89,9 +89,7 @@ pub(super) fn open_inner_function(context: &Context<'_>, function: &mut Function
     let web = closed_web(program, function, &[function.result(start)?])?;
     let [(call, _)] = real_uses(&web).collect::<Vec<_>>()[..] else { return None };
     let callee = function[call].callee().filter(|it| !it.signature.has_this && it.name.contains('@'))?.clone();
-    world.check_movable(callee.definition?, context.host).ok()?;
-    let mut code = instantiate(program, &callee).ok().filter(|code| code.size() <= MAX_INNER_SIZE)?;
-    code.merged.push((*callee).clone());
+    let code = instantiate_for(world, context.host, (*callee).clone(), MAX_INNER_SIZE).ok()?;
     inline(program, function, call, &code);
     simplify(program, function);
     Some(())

@@ -99,10 +99,12 @@ pub(super) fn erase(function: &mut Function, web: &Web) {
 /// Drops the calls that return their argument, and the null checks of what a stage has returned.
 pub(super) fn clear_the_way(program: &Program, function: &mut Function) {
     simplify(program, function);
+    let mut has_changed = false;
     for call in function.all_insts().collect::<Vec<_>>() {
         let role = function[call].callee().and_then(|callee| Role::of(program, callee));
         if role == Some(Role::Same) && !function[call].is_tail_call() {
             function.replace_with_value(call, function[call].args[0]);
+            has_changed = true;
         }
     }
     for call in function.all_insts().collect::<Vec<_>>() {
@@ -111,14 +113,19 @@ pub(super) fn clear_the_way(program: &Program, function: &mut Function) {
             !is_list && matches!(Role::of(program, callee), Some(Role::Stage(_)))
         });
         if is_stage || function[call].op == Op::Newarr || item_made_by(program, function, call).is_some() {
-            take_for_present(program, function, call);
+            has_changed |= take_for_present(program, function, call);
         }
     }
-    simplify(program, function);
+    if has_changed {
+        simplify(program, function);
+    }
 }
 
-pub(super) fn take_for_present(program: &Program, function: &mut Function, maker: Inst) {
-    if let Some(web) = function.result(maker).and_then(|result| closed_web(program, function, &[result])) {
-        answer_null_tests(program, function, &web, |b, _| b.int(1));
-    }
+/// Says whether there was a null test to answer.
+pub(super) fn take_for_present(program: &Program, function: &mut Function, maker: Inst) -> bool {
+    let Some(web) = function.result(maker).and_then(|result| closed_web(program, function, &[result])) else {
+        return false;
+    };
+    answer_null_tests(program, function, &web, |b, _| b.int(1));
+    web.uses.values().any(|usage| matches!(usage, Usage::NullTest))
 }

@@ -82,8 +82,9 @@ impl Loops {
         filling.replace_result(function, made);
         spent.into_iter().for_each(|inst| function.remove(inst));
         simplify(program, function);
-        links::take_for_present(program, function, function.producer(made)?);
-        simplify(program, function);
+        if links::take_for_present(program, function, function.producer(made)?) {
+            simplify(program, function);
+        }
         Some(())
     }
 }

@@ -14,7 +14,7 @@ use crate::analysis::world::{DEPTH, World};
 use crate::il::Op;
 use crate::ir::{Builder, Function, Immediate, Inst, Slot, Value, lift};
 use crate::model::{MethodRef, Program, Type, TypeId};
-use crate::transform::inline::instantiate;
+use crate::transform::inline::instantiate_for;
 use crate::transform::simplify::throw_if_null;
 
 const MAX_SIZE: usize = 400;
@@ -35,9 +35,7 @@ impl Machine {
         let code = |name: &str| lift(program, named(name)?).ok();
         let generate =
             program.method(named("GenerateNext")?).ok()?.with_generics(constructor.owner.clone(), Default::default());
-        world.check_movable(generate.definition?, host).ok()?;
-        let mut step = instantiate(program, &generate).ok().filter(|step| step.size() <= MAX_SIZE)?;
-        step.merged.push(generate);
+        let mut step = instantiate_for(world, host, generate, MAX_SIZE).ok()?;
         links::clear_the_way(program, &mut step);
         let [this, handed_on] = step.arguments()[..] else { return None };
         let only_has_fields = step

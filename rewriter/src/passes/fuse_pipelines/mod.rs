@@ -219,7 +219,7 @@ impl Fuser<'_> {
             }
             Way::Loop | Way::Enumerator => {
                 self.changes_frame.then_some(())?;
-                if self.context.opens_functions {
+                if self.context.opens_functions && module == Module::List {
                     consumers::open_inner_function(self.context, function, inst);
                 }
                 let consumer = match (way, module) {

@@ -20,7 +20,7 @@ use crate::il::Op;
 use crate::ir::{Function, Graph, Inst, Value};
 use crate::model::{MethodRef, Program, Type, TypeId};
 use crate::reason::require;
-use crate::transform::inline::instantiate;
+use crate::transform::inline::instantiate_for;
 
 /// How many streams one attempt may read. Those of a `zip` are read twice.
 const FUEL: usize = 96;
@@ -262,10 +262,8 @@ impl<'a> Reader<'a> {
         let Context { world, host, opens_functions, .. } = *self.context;
         let (invoke, _) = world.closure(self.function, applied).filter(|it| it.1 == 1)?;
         opens_functions.then_some(())?;
-        world.check_movable(invoke.definition?, host).ok()?;
-        let mut code = instantiate(world.program, &invoke).ok().filter(|code| code.size() <= MAX_INNER_SIZE)?;
+        let mut code = instantiate_for(world, host, invoke, MAX_INNER_SIZE).ok()?;
         code.demote_tail_calls();
-        code.merged.push(invoke);
         let loops = Loops::lift_out(world.program, &mut code, &[]);
         let [ret] = code.all_insts().filter(|&it| code[it].op == Op::Ret).collect::<Vec<_>>()[..] else { return None };
         let reader = Reader::new(self.context, &code, &loops).nested(self.nesting)?;

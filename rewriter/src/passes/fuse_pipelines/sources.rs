@@ -11,7 +11,7 @@ use crate::fsharp::collections::{Module, Role, is_walk, item_of};
 use crate::il::{Op, Origin};
 use crate::ir::{Function, Immediate, Inst, InstData};
 use crate::model::{FieldId, MethodId, Program, Type};
-use crate::transform::inline::{inline, instantiate};
+use crate::transform::inline::{inline, instantiate_for};
 use crate::transform::simplify::simplify;
 
 const MAX_SIZE: usize = 120;
@@ -90,7 +90,7 @@ pub(super) fn open_functions(context: &Context<'_>, function: &mut Function, spa
 fn open(context: &Context<'_>, function: &mut Function, call: Inst) -> Option<Opened> {
     let (world, program) = (context.world, context.world.program);
     let callee = function[call].callee().filter(|it| !it.signature.has_this)?.clone();
-    let id = callee.definition.filter(|&id| id.is_in_main() && !world.is_recursive(id))?;
+    callee.definition.filter(|&id| id.is_in_main() && !world.is_recursive(id))?;
     (program.library_name(&callee.result_type(), "System.Collections.Generic") == Some("IEnumerable`1"))
         .then_some(())?;
     let [(user, _)] = real_uses(&closed_web(program, function, &[function.result(call)?])?).collect::<Vec<_>>()[..]
@@ -98,14 +98,12 @@ fn open(context: &Context<'_>, function: &mut Function, call: Inst) -> Option<Op
         return None;
     };
     function[user].callee().filter(|it| Role::of(program, it).is_some() || is_walk(program, it))?;
-    world.check_movable(id, context.host).ok()?;
-    let mut code = instantiate(program, &callee).ok().filter(|code| code.size() <= MAX_SIZE)?;
+    let mut code = instantiate_for(world, context.host, (*callee).clone(), MAX_SIZE).ok()?;
     code.demote_tail_calls();
     links::clear_the_way(program, &mut code);
     let [ret] = code.all_insts().filter(|&it| code[it].op == Op::Ret).collect::<Vec<_>>()[..] else { return None };
     let last = code.producer(only_source(&code, code[ret].args[0])?).filter(|&it| is_lazy_stage(program, &code, it))?;
     let opened = Opened { call: function[call].origin, last: code[last].origin };
-    code.merged.push((*callee).clone());
     inline(program, function, call, &code);
     Some(opened)
 }

@@ -20,7 +20,7 @@ pub(super) fn splice(b: &mut Builder<'_>, code: &Function, given: &[Value], copy
     b.jump(first);
     b.function.place_after(after, *copy.blocks.get(&code.blocks().last()?)?);
     let result = b.parameter(after, code.result_type.clone());
-    for ret in copy.insts.iter().copied().filter(|&inst| b.function[inst].op == Op::Ret).collect::<Vec<_>>() {
+    for ret in copy.insts.values().copied().filter(|&inst| b.function[inst].op == Op::Ret).collect::<Vec<_>>() {
         let returned = b.function[ret].args[0];
         b.function.redirect(ret, Edge::new(after, &[returned]));
     }

@@ -1,94 +1,85 @@
 //! Writes the loop.
 
-use super::cycle::{Cycle, Jump, Member};
-use super::variables::{may_be_read_first, may_hold_reference, zero};
-use crate::analysis::flow::Variable;
-use crate::il::{Label, Op, Operand, Splice};
-use crate::model::{Code, Instr, Program, Type};
-
-/// Where a member is in the loop, before its calls become jumps.
-struct Place {
-    head: Label,
-    start: usize,
-    first_local: u16,
-}
-
-pub(super) fn loop_parameters(cycle: &Cycle) -> Vec<Type> {
-    cycle.slots.iter().cloned().chain([Type::INT32]).collect()
-}
+use super::cycle::{Cycle, Member, Seat};
+use crate::il::Op;
+use crate::ir::{Block, Builder, Entity, Function, Home, Inst, InstData, Slot, Table};
+use crate::model::Program;
+use crate::transform::inline::Copier;
+use crate::transform::jumps::{
+    clear, holding, jump_instead, may_hold_reference, read_first, start_after_arguments, variable_of_argument,
+};
+use crate::transform::simplify::{throw_if_null, throw_null};
 
 /// `None` if it would have more than `limit` instructions.
-pub(super) fn loop_code(program: &Program, cycle: &Cycle, limit: usize) -> Option<Code> {
-    let mut code = Code::new(vec![Instr::on_variable(Op::Ldarg, cycle.slots.len() as u16)]);
-    code.instructions.extend([Op::Switch, Op::Ldnull, Op::Throw].map(Instr::plain));
-    let places: Vec<Place> = cycle.members.iter().map(|member| append(&mut code, member)).collect();
-    code.instructions[1].operand = Operand::Switch(places.iter().map(|place| place.head).collect());
+pub(super) fn write_loop(program: &Program, cycle: &Cycle, limit: usize) -> Option<Function> {
+    let mut function = Function::new(cycle.parameters().iter().map(|it| it.unmodified().clone()), cycle.result.clone());
+    let (entry, arguments) = (function.entry(), function.arguments().to_vec());
+    let mut b = Builder::at_end(program, &mut function, entry);
+    let variables = cycle.seats.map(|seat| {
+        let variable = b.function.variable_for_argument(seat.index());
+        b.store(variable, arguments[seat.index()]);
+        variable
+    });
+    let (heads, nowhere) = (cycle.members.map(|_| b.block()), b.block());
+    let targets = heads.iter().map(|(_, &head)| head).chain([nowhere]).map(Into::into).collect();
+    b.emit(InstData::new(Op::Switch, &arguments[cycle.seats.len()..]).to(targets));
+    b.switch_to(nowhere);
+    throw_null(&mut b);
 
-    let labelled = code.labelled();
-    let (mut splice, mut length) = (Splice::new(), code.instructions.len());
-    for (member, place) in cycle.members.iter().zip(&places) {
-        let locals = (place.first_local..).zip(&member.code.locals).map(|(local, held)| (Variable::Local(local), held));
-        let slots = member.slots.iter().map(|&slot| (Variable::Argument(slot), &cycle.slots[usize::from(slot)]));
-        let references: Vec<_> = slots.chain(locals).filter(|(_, held)| may_hold_reference(program, held)).collect();
+    let mut room = limit;
+    for (id, member) in cycle.members.iter() {
+        let (copier, locals) = add_member(program, &mut function, member, &variables, heads[id]);
         for jump in &member.jumps {
-            let (at, callee) = (place.start + jump.at, &cycle.members[jump.callee]);
-            let mut turn = store_arguments(member, jump, callee);
-            if let (Op::Callvirt, Some(&this)) = (code.instructions[at].op, callee.slots.first()) {
-                turn.extend(null_check(program, Instr::on_variable(Op::Ldarg, this))?);
-            }
-            let is_passed = |variable| callee.slots.iter().any(|&slot| variable == Variable::Argument(slot));
-            let dead = references.iter().filter(|(variable, _)| !is_passed(*variable));
-            turn.extend(dead.flat_map(|&(variable, held)| zero(variable, held)));
-            turn.push(Instr::branch(Op::Br, places[jump.callee].head));
-            length = Some(length + turn.len()).filter(|&length| length <= limit)?;
-
-            splice.remove(at - 1);
-            splice.replace(at, turn);
-            if !labelled[at + 1] {
-                splice.remove(at + 1);
-            }
+            let (call, seats) = (copier.insts[&jump.call], &cycle.members[jump.callee].seats);
+            let is_left = |seat: &&Seat| !seats.contains(seat) && may_hold_reference(program, &cycle.seats[**seat]);
+            let left = member.seats.iter().filter(is_left).map(|&seat| variables[seat]);
+            let dead: Vec<Slot> = left.chain(locals.iter().copied()).collect();
+            room = room.checked_sub(2 * dead.len() + seats.len())?;
+            let passed: Vec<Option<Slot>> = seats.iter().map(|&seat| Some(variables[seat])).collect();
+            jump_instead(Builder::before(program, &mut function, call), call, &passed, &dead, heads[jump.callee]);
         }
     }
-    splice.apply(&mut code.listing);
-    Some(code)
+    (function.size() <= limit).then_some(function)
 }
 
-/// Adds a member's head and code.
-fn append(code: &mut Code, member: &Member) -> Place {
-    let (head, first_local) = (code.instructions.len() as Label, code.locals.len() as u16);
-    for (local, held) in (0..).zip(&member.code.locals).filter(|&(local, _)| may_be_read_first(&member.code, local)) {
-        code.instructions.extend(zero(Variable::Local(first_local + local), held));
-    }
-    code.locals.extend_from_slice(&member.code.locals);
+/// Copies a member's code to the end of the loop. Returns its locals that may hold a reference too.
+fn add_member(
+    program: &Program,
+    function: &mut Function,
+    member: &Member,
+    variables: &Table<Seat, Slot>,
+    head: Block,
+) -> (Copier, Vec<Slot>) {
+    let mut code = member.function.clone();
+    member.jumps.iter().for_each(|jump| keep_null_check(program, &mut code, jump.call));
+    (0..member.seats.len()).for_each(|index| _ = variable_of_argument(program, &mut code, index));
+    start_after_arguments(&mut code);
 
-    let start = code.instructions.len();
-    let mut copy = member.code.listing.clone();
-    for instruction in &mut copy.instructions {
-        instruction.targets_mut().iter_mut().for_each(|label| *label += start as Label);
-        match Variable::of(instruction) {
-            Some(Variable::Argument(index)) => {
-                instruction.operand = Operand::Variable(member.slots[usize::from(index)])
-            }
-            Some(Variable::Local(index)) => instruction.operand = Operand::Variable(first_local + index),
-            None => {}
+    // Its locals stay apart from those of the others, so that clearing one lets go of what it held.
+    let (mut copier, first_local) = (Copier::default(), function.source_locals.len() as u16);
+    function.source_locals.extend_from_slice(&code.source_locals);
+    for (slot, data) in code.slots.iter() {
+        if let Some(Home::Argument(index)) = data.home {
+            copier.slots.insert(slot, variables[member.seats[usize::from(index)]]);
+        } else if let Some(Home::Local(index)) = data.home {
+            let own = copier.slot(function, &code, slot);
+            function.slots[own].home = Some(Home::Local(first_local + index));
         }
     }
-    copy.regions.iter_mut().flat_map(|region| region.labels_mut()).for_each(|label| *label += start as Label);
-    code.instructions.append(&mut copy.instructions);
-    code.regions.append(&mut copy.regions);
-    Place { head, start, first_local }
+    let last = function.blocks().last().expect("there is an entry block");
+    function.place_after(head, last);
+    let start = copier.blocks(function, &code, &code.blocks().skip(1).collect::<Vec<_>>(), head);
+    let mut own =
+        |slots: Vec<Slot>| slots.into_iter().map(|slot| copier.slot(function, &code, slot)).collect::<Vec<_>>();
+    let (unset, locals) = (own(read_first(&code)), own(holding(program, &code)));
+    let mut b = Builder::at_end(program, function, head);
+    clear(&mut b, &unset);
+    b.jump(start);
+    (copier, locals)
 }
 
-fn store_arguments(caller: &Member, jump: &Jump, callee: &Member) -> Vec<Instr> {
-    let store = |(&slot, passed_on): (&u16, &Option<u16>)| match passed_on.map(usize::from) {
-        Some(argument) if caller.slots[argument] == slot && caller.is_constant[argument] => Instr::plain(Op::Pop),
-        _ => Instr::on_variable(Op::Starg, slot),
-    };
-    callee.slots.iter().zip(&jump.passed_on).rev().map(store).collect()
-}
-
-/// The JIT reduces a `GetType` whose result is unused to its null check.
-pub(super) fn null_check(program: &Program, load: Instr) -> Option<[Instr; 3]> {
-    let get_type = program.object_get_type()?;
-    Some([load, Instr::on_method(Op::Call, get_type), Instr::plain(Op::Pop)])
+pub(super) fn keep_null_check(program: &Program, function: &mut Function, call: Inst) {
+    if function[call].op == Op::Callvirt {
+        throw_if_null(program, function, call, function[call].args[0]);
+    }
 }

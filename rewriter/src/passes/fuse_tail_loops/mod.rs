@@ -13,26 +13,12 @@
 //!
 //! **The loop** is the only method of a new static class. It is `NoInlining` and `AggressiveOptimization`, so it is
 //! compiled as a method with `tail.` is. Its generic parameters are the first member's, those of the class and then
-//! those of the method; every other member's are a permutation of them. Its parameters are *slots* and then an `int32`.
-//! Each argument of a member, `this` included, has a slot of its type, which other members may use too. Its locals are
-//! those of each member in turn, and start as zero. Its code is `ldarg entry; switch` to the head of each member,
-//! `ldnull; throw`, and then for each member in order:
+//! those of the method; every other member's are a permutation of them. Its parameters are *seats*, and then the number
+//! of the member to start at. Each argument of a member, `this` included, has a seat of its type, which other members
+//! may use too. A jump stores the callee's arguments, and clears whatever else of the caller's may hold a reference.
 //!
-//! 1. The head, which zeroes the member's locals that may be read before they are written.
-//! 2. The member's code and regions, with variables renumbered. Its own branches to its start go past the head.
-//!
-//! In that code, each `tail. call member; ret` has become:
-//!
-//! 1. For each argument from the last: `starg slot`, or `pop` if the value is `ldarg` of that same slot and the member
-//!    never assigns it.
-//! 2. For `callvirt`, the null check: `ldarg slot-of-this; call Object::GetType; pop`.
-//! 3. Zeroing of what may hold a reference, among the caller's slots that the callee lacks and the caller's locals.
-//! 4. `br` to the callee's head. The `ret` stays only if something branches to it.
-//!
-//! Zeroing is `ldnull; st`, for an address `ldc.i4 0; conv.u; st`, and otherwise `ldloca` or `ldarga` and `initobj`.
-//!
-//! **An entry** loads each slot, from a local that stays zero if the member has no use for it, and then has
-//! `ldc.i4 index; call Invoke; ret`. The call has `tail.` if the rule book refuses it without.
+//! **An entry** passes zero for each seat that its member has no use for. Its call has `tail.` if the rules refuse it
+//! without.
 //!
 //! The JIT of .NET 9.0.4 crashes if a method starts with a loop on a state variable. So nothing branches to the
 //! `switch`, and the `throw`, which never runs, keeps the JIT from folding it away.
@@ -42,7 +28,6 @@ mod cycle;
 mod emit;
 mod entries;
 mod plan;
-mod variables;
 
 use std::collections::BTreeMap;
 

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::applications::regroup;
 use super::fields::{self, Fate, Plan};
-use super::inline::{inline, instantiate};
+use super::inline::{inline, instantiate_for};
 use super::new_methods::NewMethods;
 use super::simplify::simplify;
 use crate::Reason;
@@ -282,9 +282,7 @@ impl<'a> Dissolver<'a> {
             None => {
                 let callee = self.world.callee(function, call).ok_or(Reason::PartiallyApplied)?;
                 require(self.means == Means::Inlining, Reason::ValueEscapes)?;
-                self.world.check_movable(callee.definition.ok_or(Reason::DependencyMissing)?, self.host)?;
-                let mut code = instantiate(program, &callee)?;
-                code.merged.push(callee);
+                let code = instantiate_for(self.world, self.host, callee, MAX_SIZE)?;
                 check_receiver(self.world, function, call, true);
                 code
             }

@@ -1,5 +1,8 @@
 //! What no pass does to a small program: growing it until its indexes widen. System.Reflection.Metadata is the judge.
 
+mod assembler;
+mod blank;
+mod cases;
 mod code_form;
 mod extremes;
 

@@ -4,14 +4,14 @@ use crate::fsharp::functions::arity_of;
 use crate::il::{Instruction, Op};
 use crate::metadata::flags::{Access, FieldFlags, ImplFlags, MethodFlags, TypeFlags};
 use crate::metadata::{Table, Token};
-use crate::model::{FieldId, MethodId, ModuleId, Program, TypeId};
+use crate::model::{FieldId, FieldRef, MethodId, ModuleId, Program, TypeId};
 
 /// No source captures more, and fields are found by name.
 const MAX_CAPTURES: usize = 255;
 
 /// A sealed class that does nothing but hold its constructor's arguments for its one method.
 #[derive(Clone, Copy)]
-pub(super) struct Class {
+pub(crate) struct Class {
     pub id: TypeId,
     /// `Invoke`, or for a type function `Specialize` or `DirectInvoke`.
     pub entry: MethodId,
@@ -23,7 +23,7 @@ pub(super) struct Class {
     pub initializer: Option<MethodId>,
 }
 
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Closure(Class),
     /// A function class that holds or does something else, with its first virtual method.
     Unusual(MethodId),
@@ -31,12 +31,17 @@ pub(super) enum Shape {
 
 impl Class {
     /// Which capture a token names, given that it names a field of this class.
-    pub fn capture_index(&self, program: &Program, token: Token) -> Option<usize> {
+    fn capture_index(&self, program: &Program, token: Token) -> Option<usize> {
         let is_named = |field: FieldId| match token.table() {
             Some(Table::Field) => field.token() == token,
             _ => program.member_name(ModuleId::MAIN, field.token()) == program.member_name(ModuleId::MAIN, token),
         };
         program.fields(self.id).take(self.captures).position(is_named)
+    }
+
+    /// Which capture a field is, if it is this class's.
+    pub fn capture_of(&self, program: &Program, field: &FieldRef) -> Option<usize> {
+        program.fields(self.id).take(self.captures).position(|id| field.definition == Some(id))
     }
 
     /// Whether the instruction stands for a new object, given that it names a member of this class.
@@ -45,7 +50,7 @@ impl Class {
     }
 }
 
-pub(super) fn shape_of(program: &Program, id: TypeId) -> Option<Shape> {
+pub(crate) fn shape_of(program: &Program, id: TypeId) -> Option<Shape> {
     let flags = program.type_flags(id);
     if flags.intersects(TypeFlags::INTERFACE | TypeFlags::ABSTRACT) {
         return None;

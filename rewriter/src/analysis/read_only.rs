@@ -2,9 +2,8 @@
 //!
 //! A closure's field lasts from one call to the next, and an argument does not, so a change in place would be lost.
 
-use super::view::{End, View};
-use crate::analysis::flow::{Variable, is_before_return};
 use crate::il::Op;
+use crate::ir::{Function, Place, Use, Value, lift};
 use crate::model::{Availability, MethodRef, ModuleId, Program, Type};
 
 const MAX_DEPTH: usize = 4;
@@ -26,10 +25,10 @@ const WRAPPERS: &[(&str, &str)] = &[
     ("System.Threading", "CancellationToken"),
 ];
 
-/// The modules whose bodies show that the address pushed at `producer` is only read through, and is not kept.
-pub(super) fn prove_read_only(program: &Program, view: &View, producer: usize) -> Option<Vec<ModuleId>> {
+/// The modules whose bodies show that the address is only read through, and is not kept.
+pub(crate) fn prove_read_only(program: &Program, function: &Function, address: Value) -> Option<Vec<ModuleId>> {
     let mut proof = Proof { program, read: Vec::new() };
-    proof.only_reads(view, producer, 0).then_some(proof.read)
+    proof.only_reads(function, address, 0).then_some(proof.read)
 }
 
 fn is_immutable(program: &Program, owner: &Type) -> bool {
@@ -46,24 +45,24 @@ struct Proof<'a> {
 }
 
 impl Proof<'_> {
-    fn only_reads(&mut self, view: &View, producer: usize, depth: usize) -> bool {
-        let trail = view.follow(producer, |_| false);
-        let is_read = |end: &End| match view.op(end.at) {
-            _ if end.operand != 0 => false,
-            Op::Ldfld | Op::Ldobj => true,
-            Op::Ldflda => depth < MAX_DEPTH && self.only_reads(view, end.at, depth + 1),
-            Op::Call if !view.is_prefixed(end.at) => view.callee(self.program, end.at).is_some_and(|callee| {
-                callee.signature.has_this && self.leaves_alone(callee, is_before_return(&view.listing, end.at), depth)
-            }),
-            Op::Callvirt if !view.is_prefixed(end.at) => {
-                view.listing.prefix(end.at, Op::Constrained).is_some_and(|prefix| {
-                    let named = self.program.resolve_type(view.method.module, view.token(prefix));
-                    named.is_ok_and(|named| is_immutable(self.program, &named))
-                })
+    fn only_reads(&mut self, function: &Function, address: Value, depth: usize) -> bool {
+        let is_read = |Use { inst, place }: Use| {
+            let data = &function[inst];
+            match (data.op, &data.prefixes.constrained) {
+                _ if place != Place::Operand(0) || data.is_tail_call() => false,
+                (Op::Ldfld | Op::Ldobj, _) => true,
+                (Op::Ldflda, _) => {
+                    depth < MAX_DEPTH
+                        && function.result(inst).is_some_and(|it| self.only_reads(function, it, depth + 1))
+                }
+                (Op::Call, None) => data.method().is_some_and(|callee| {
+                    callee.signature.has_this && self.leaves_alone(callee, function.is_in_tail_position(inst), depth)
+                }),
+                (Op::Callvirt, Some(named)) => is_immutable(self.program, named),
+                _ => false,
             }
-            _ => false,
         };
-        trail.lost.is_none() && trail.ends.iter().all(is_read)
+        function.real_uses(address).into_iter().all(is_read)
     }
 
     fn leaves_alone(&mut self, callee: &MethodRef, is_last: bool, depth: usize) -> bool {
@@ -84,13 +83,10 @@ impl Proof<'_> {
             return false;
         }
         self.read.push(id.module);
-        let Ok(Some(view)) = View::of(program, id) else { return false };
+        let Ok(function) = lift(program, id) else { return false };
         // The JIT can make a last call a jump, but not once it is given an address in the caller's frame.
-        let may_be_on_cycle = is_last
-            && (0..view.listing.instructions.len())
-                .any(|at| view.op(at).is_call() && is_before_return(&view.listing, at));
-        !may_be_on_cycle
-            && view.flow.is_never_assigned(Variable::Argument(0))
-            && view.loads_of_argument(0).all(|load| self.only_reads(&view, load, depth + 1))
+        let ends_in_call =
+            || function.all_insts().any(|it| function[it].op.is_call() && function.is_in_tail_position(it));
+        !(is_last && ends_in_call()) && self.only_reads(&function, function.arguments()[0], depth + 1)
     }
 }

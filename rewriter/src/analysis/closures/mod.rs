@@ -1,16 +1,19 @@
 //! Every closure class of the assembly, and every instruction that names one.
 
+mod classes;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::classes::{Class, Shape, shape_of};
 use crate::error::Result;
 use crate::il::{Op, Operand};
 use crate::model::{MethodId, ModuleId, Program, TypeId};
+pub(crate) use classes::Class;
+use classes::{Shape, shape_of};
 
 /// The instructions that name a class, outside its constructors.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Mentions {
+pub(crate) struct Mentions {
     pub all: usize,
     /// Those that can change a captured reference.
     pub stores: usize,
@@ -27,7 +30,7 @@ enum Kind {
     Involvement,
 }
 
-pub(super) struct Census {
+pub(crate) struct Census {
     /// The plain classes that one instruction creates.
     classes: FxHashMap<TypeId, (Class, Mentions)>,
     /// The methods that create such a class and are not the code of one, in order.
