@@ -252,6 +252,11 @@ impl Type {
         }
     }
 
+    /// Whether it is known to be a struct or an enum.
+    pub fn is_struct(&self) -> bool {
+        matches!(self, Type::Named { storage: Storage::Value, .. })
+    }
+
     /// The same type, for a caller that knows what a bare token did not say.
     pub fn stored_as(&self, known: Storage) -> Type {
         match self {

@@ -3,6 +3,7 @@
 mod merges;
 mod regions;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,7 +22,7 @@ use regions::Regions;
 const INVALID: Unfit = Unfit("its IL is not valid");
 
 pub(crate) fn lift(program: &Program, id: MethodId) -> Result<Function, Unfit> {
-    let code = program.code(id).ok().flatten().ok_or(Unfit("it has no body that can be read"))?;
+    let mut code = program.code(id).ok().flatten().ok_or(Unfit("it has no body that can be read"))?;
     let method = program.self_reference(id).map_err(|_| Unfit("its signature cannot be read"))?;
     if method.signature.convention != 0 || code.contains(Op::Jmp) || code.contains(Op::No) {
         return Err(Unfit("it takes variable arguments, or holds jmp or no."));
@@ -31,6 +32,7 @@ pub(crate) fn lift(program: &Program, id: MethodId) -> Result<Function, Unfit> {
     if method.signature.has_this && program.is_value_type(program.owner(id)) {
         arguments[0] = Type::ByRef(Arc::new(method.owner.clone()));
     }
+    read_fields_by_value(&mut code, &arguments);
     let mut function =
         Function::new(arguments.iter().map(|it| it.unmodified().clone()), method.signature.result.clone());
     (function.source_locals, function.init_locals) = (code.locals.clone(), code.init_locals);
@@ -58,6 +60,23 @@ pub(crate) fn lift(program: &Program, id: MethodId) -> Result<Function, Unfit> {
     liveness::split_slots(&mut function);
     super::validate::validate(&function).map_err(|_| INVALID)?;
     Ok(function)
+}
+
+/// An address that is taken only to read a field would make the variable look as if anything could change it.
+fn read_fields_by_value(code: &mut Code, arguments: &[Type]) {
+    let labelled = OnceCell::new();
+    for at in 1..code.instructions.len() {
+        let (address, read) = (&code.instructions[at - 1], &code.instructions[at]);
+        let (load, types) = match (address.op, read.op) {
+            (Op::Ldloca, Op::Ldfld) => (Op::Ldloc, &code.locals[..]),
+            (Op::Ldarga, Op::Ldfld) => (Op::Ldarg, arguments),
+            _ => continue,
+        };
+        let held = address.variable().and_then(|index| types.get(usize::from(index))).filter(|it| it.is_struct());
+        if held == read.field().map(|field| &field.owner) && !labelled.get_or_init(|| code.labelled())[at] {
+            code.instructions[at - 1].op = load;
+        }
+    }
 }
 
 /// A loop that was a tail call assigns every argument, also those that it only passes on.

@@ -128,6 +128,9 @@ impl Emitter<'_> {
             Immediate::Ref(named) => Operand::Ref(named.clone()),
             Immediate::None => Operand::None,
         };
+        if data.op == Op::Ldfld && data.prefixes == Default::default() && function.type_of(data.args[0]).is_struct() {
+            self.load_address_instead();
+        }
         let prefixes = &data.prefixes;
         let main = match function.result(inst).filter(|_| data.op == Op::Zero) {
             Some(result) => Instr::on_variable(Op::Ldloc, self.zero(function.type_of(result))),
@@ -143,6 +146,17 @@ impl Emitter<'_> {
             prefixes.tail.then(|| Instr::plain(Op::Ret)),
         ];
         self.out.extend(written.into_iter().flatten().map(|instruction| instruction.at(data.origin)));
+    }
+
+    /// Reading a field through the variable's address spares an interpreter a copy of the struct.
+    fn load_address_instead(&mut self) {
+        if let Some(last) = self.out[self.start..].last_mut() {
+            last.op = match last.op {
+                Op::Ldloc => Op::Ldloca,
+                Op::Ldarg => Op::Ldarga,
+                other => other,
+            };
+        }
     }
 
     fn branch(&mut self, inst: Inst, next: Option<Block>) {
