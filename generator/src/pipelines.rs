@@ -37,6 +37,8 @@ const STAGES: &[&str] = &[
     "M.zip (O) |> M.map (fun (y, x) -> y - F)",
     "M.map2 (fun y x -> y - F) (O)",
     "M.scan (fun y x -> y + F) #",
+    "M.distinct",
+    "M.distinctBy (fun x -> F % 5)",
     "M.rev",
 ];
 

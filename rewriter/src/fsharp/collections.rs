@@ -35,6 +35,8 @@ pub(crate) enum Stage {
     Zip,
     Map2,
     Scan,
+    Distinct,
+    DistinctBy,
     Convert,
 }
 
@@ -90,6 +92,8 @@ const STAGES: &[(&str, Stage)] = &[
     ("Zip", Stage::Zip),
     ("Map2", Stage::Map2),
     ("Scan", Stage::Scan),
+    ("Distinct", Stage::Distinct),
+    ("DistinctBy", Stage::DistinctBy),
     ("ToSeq", Stage::Convert),
     ("ToList", Stage::Convert),
     ("ToArray", Stage::Convert),
@@ -187,6 +191,14 @@ pub(crate) fn item_of(collection: &Type) -> Option<Type> {
     }
 }
 
+/// Whether F#'s equality of the type is the framework's. A scan does not know the type yet.
+fn is_plain_key(key: Option<&Type>) -> bool {
+    use Primitive::*;
+    key.is_none_or(
+        |key| matches!(key, Type::Primitive(it) if !matches!(it, Object | Single | Double | IntPtr | UIntPtr)),
+    )
+}
+
 impl Role {
     /// A quick test, which [`Self::of`] must confirm.
     pub fn may_be_named(name: &str) -> bool {
@@ -202,6 +214,9 @@ impl Role {
             ("OperatorIntrinsics", "RangeInt32" | "RangeInt64") => Some(Self::Stage(Stage::Range)),
             ("StringModule", "Concat") => Some(Self::Sink(Sink::Join)),
             _ if !is_of_collections(program, method) => None,
+            (module, "Distinct" | "DistinctBy") if module != "SeqModule" || !is_plain_key(method.arguments.last()) => {
+                None
+            }
             _ => (STAGES.iter().find(|it| it.0 == name).map(|it| Self::Stage(it.1)))
                 .or_else(|| SINKS.iter().find(|it| it.0 == name).map(|it| Self::Sink(it.1))),
         }
@@ -223,7 +238,7 @@ impl Stage {
             Self::Init => Some((1, 1)),
             Self::MapIndexed | Self::Map2 | Self::Scan => Some((0, 2)),
             Self::InitInfinite | Self::Unfold | Self::Map | Self::Filter | Self::Choose | Self::Collect => Some((0, 1)),
-            Self::TakeWhile | Self::SkipWhile => Some((0, 1)),
+            Self::TakeWhile | Self::SkipWhile | Self::DistinctBy => Some((0, 1)),
             _ => None,
         }
     }
@@ -247,7 +262,7 @@ impl Stage {
     /// In `Seq`, these are written as `seq { use e = ... }`: they open their input late, and dispose of it as they end.
     pub fn owns_input(self) -> bool {
         use Stage::*;
-        matches!(self, Take | TakeWhile | Truncate | Skip | SkipWhile | Pairwise | Scan)
+        matches!(self, Take | TakeWhile | Truncate | Skip | SkipWhile | Pairwise | Scan | Distinct | DistinctBy)
     }
 
     /// In `List`, whether its result never shares a cell with its input.
@@ -276,4 +291,10 @@ impl Sink {
 pub(crate) fn is_walk(program: &Program, callee: &MethodRef) -> bool {
     &*callee.name == "GetEnumerator"
         && program.library_name(&callee.owner, "System.Collections.Generic") == Some("IEnumerable`1")
+}
+
+/// Whether the method gives a sequence that does its work when it is walked, and can be walked again.
+pub(crate) fn is_lazy_stage(program: &Program, callee: &MethodRef) -> bool {
+    matches!(Role::of(program, callee), Some(Role::Stage(_)))
+        && Module::of(program, &callee.result_type()) == Module::Seq
 }

@@ -1,6 +1,8 @@
 //! The four heaps (II.24.2.3-5). What was read keeps its offsets; new entries go at the end.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::cursor::{Cursor, write_compressed};
 use crate::error::{Error, Result};
@@ -11,38 +13,74 @@ pub(crate) struct Heaps {
     pub(super) guids: Vec<u8>,
     pub(super) blobs: BlobHeap,
     pub(super) user_strings: BlobHeap,
-    added_strings: FxHashMap<Box<str>, u32>,
+    known_strings: Known,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct BlobHeap {
     pub bytes: Vec<u8>,
-    added: FxHashMap<Box<[u8]>, u32>,
+    /// How many of the bytes were read.
+    original: usize,
+    known: Known,
+}
+
+/// The entries of a heap by the hash of their content, so that none is added twice. It is filled when first needed.
+#[derive(Clone, Default)]
+struct Known(Option<FxHashMap<u64, u32>>);
+
+impl Known {
+    /// Where an entry with the same hash is. `next` is noted for it, if there is none.
+    fn candidate<'a, I: Iterator<Item = (u32, &'a [u8])>>(
+        &mut self,
+        entry: &[u8],
+        next: u32,
+        all: impl FnOnce() -> I,
+    ) -> u32 {
+        let hash = |entry: &[u8]| FxBuildHasher.hash_one(entry);
+        let known = self.0.get_or_insert_with(|| all().map(|(offset, entry)| (hash(entry), offset)).collect());
+        *known.entry(hash(entry)).or_insert(next)
+    }
+}
+
+fn blob_at(heap: &[u8], offset: u32) -> Option<(&[u8], u32)> {
+    let mut cursor = Cursor::new(heap.get(offset as usize..)?);
+    let length = cursor.compressed().ok()?;
+    Some((cursor.take(length as usize).ok()?, offset + cursor.position() as u32))
 }
 
 impl BlobHeap {
     fn new(bytes: &[u8]) -> Self {
-        Self { bytes: bytes.to_vec(), added: FxHashMap::default() }
+        Self { bytes: bytes.to_vec(), original: bytes.len(), known: Known::default() }
     }
 
     #[inline]
     pub fn get(&self, offset: u32) -> Option<&[u8]> {
-        let mut cursor = Cursor::new(self.bytes.get(offset as usize..)?);
-        let length = cursor.compressed().ok()?;
-        cursor.take(length as usize).ok()
+        blob_at(&self.bytes, offset).map(|(blob, _)| blob)
+    }
+
+    /// Where the blobs that were added start.
+    pub fn first_added(&self) -> Option<u32> {
+        (self.bytes.len() > self.original).then_some(self.original.max(1) as u32)
+    }
+
+    /// Drops them, and gives the heap as it was.
+    pub fn forget_added(&mut self) -> Self {
+        let original = Self::new(&self.bytes[..self.original]);
+        std::mem::replace(self, original)
     }
 
     fn add(&mut self, blob: &[u8]) -> u32 {
-        if let Some(&offset) = self.added.get(blob) {
-            return offset;
-        }
         if self.bytes.is_empty() {
             self.bytes.push(0);
         }
-        let offset = self.bytes.len() as u32;
+        let (bytes, offset) = (&self.bytes, self.bytes.len() as u32);
+        let offsets = || std::iter::successors(Some(0), |&at| Some(blob_at(bytes, at)?.1));
+        let known = self.known.candidate(blob, offset, || offsets().map_while(|at| Some((at, blob_at(bytes, at)?.0))));
+        if self.get(known) == Some(blob) {
+            return known;
+        }
         write_compressed(&mut self.bytes, blob.len() as u32);
         self.bytes.extend_from_slice(blob);
-        self.added.insert(blob.into(), offset);
         offset
     }
 }
@@ -60,7 +98,7 @@ impl Heaps {
             guids: guids[..guids.len() / 16 * 16].to_vec(),
             blobs: BlobHeap::new(blobs),
             user_strings: BlobHeap::new(user_strings),
-            added_strings: FxHashMap::default(),
+            known_strings: Known::default(),
         })
     }
 
@@ -88,16 +126,18 @@ impl Heaps {
         if text.is_empty() {
             return 0;
         }
-        if let Some(&offset) = self.added_strings.get(text) {
-            return offset;
-        }
         if self.strings.is_empty() {
             self.strings.push('\0');
         }
-        let offset = self.strings.len() as u32;
+        let (bytes, offset) = (self.strings.as_bytes(), self.strings.len() as u32);
+        let place = |at: &mut u32, name: &[u8]| std::mem::replace(at, *at + name.len() as u32 + 1);
+        let all = || bytes.split(|&byte| byte == 0).scan(0, |at, name| Some((place(at, name), name)));
+        let known = self.known_strings.candidate(text.as_bytes(), offset, all);
+        if self.string(known) == text {
+            return known;
+        }
         self.strings.push_str(text);
         self.strings.push('\0');
-        self.added_strings.insert(text.into(), offset);
         offset
     }
 

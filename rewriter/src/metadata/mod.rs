@@ -2,6 +2,7 @@
 //!
 //! Portable PDBs use the same container. Every index is checked once, while reading, so accessors cannot fail.
 
+mod compact;
 pub(crate) mod cursor;
 pub(crate) mod flags;
 mod heaps;

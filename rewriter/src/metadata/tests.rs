@@ -19,6 +19,20 @@ fn reread(metadata: &Metadata) -> Metadata {
 }
 
 #[test]
+fn only_the_added_locals_that_nothing_uses_are_dropped() {
+    let mut metadata = empty();
+    let [unused, used, pointer] = [&[7, 3, 8, 8, 8][..], &[7, 2, 8, 8], &[0, 1, 1, 8]];
+    for blob in [unused, used, pointer] {
+        let offset = metadata.heaps.add_blob(blob);
+        metadata.push(Table::StandAloneSig, &[offset]);
+    }
+    metadata.compact(|token| token.row() == 2);
+    let metadata = reread(&metadata);
+    assert_eq!([1, 2, 3].map(|row| metadata.blob(col::stand_alone_sig::SIGNATURE, row)), [&[7, 1, 8], used, pointer]);
+    assert!(memchr::memmem::find(&metadata.write().unwrap().bytes, unused).is_none());
+}
+
+#[test]
 fn compressed_integers_match_the_examples_of_the_standard() {
     for (value, bytes) in [(0x7f, &[0x7f][..]), (0x80, &[0x80, 0x80]), (0x4000, &[0xc0, 0, 0x40, 0])] {
         let mut out = Vec::new();

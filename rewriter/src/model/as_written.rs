@@ -9,7 +9,7 @@ use std::io::{Read, Write};
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 
 use crate::error::{Error, Result};
-use crate::il::EncodedBody;
+use crate::il::{EncodedBody, RawBody};
 use crate::metadata::cursor::Cursor;
 use crate::metadata::{Metadata, Table, Token, col};
 use crate::pe::{DebugEntry, Image};
@@ -55,6 +55,11 @@ impl AsWritten {
             methods.insert(row, (flags, cursor.take(size as usize)?.to_vec()));
         }
         Ok(Self { methods })
+    }
+
+    /// The lists of locals that the bodies have.
+    pub fn locals(&self) -> impl Iterator<Item = Token> {
+        self.methods.values().filter_map(|(_, body)| Some(RawBody::parse(body).ok()?.locals))
     }
 
     /// Puts the flags back, and returns the bodies.

@@ -3,7 +3,10 @@
 mod fields;
 
 use std::collections::BTreeMap;
+use std::io::{Read, Write};
 use std::sync::Arc;
+
+use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 
 use super::{DebugEntry, Image};
 use crate::error::{Error, Result};
@@ -11,7 +14,8 @@ use crate::{Pass, Reliance};
 use fields::{Reader, Writer};
 
 const MAGIC: &[u8; 4] = b"ILWV";
-const FORMAT_VERSION: u8 = 2;
+const FORMAT_VERSION: u8 = 3;
+const FORMAT_NOT_DEFLATED: u8 = 2;
 const FORMAT_WITHOUT_CALLS: u8 = 1;
 const METHOD_DEF: u32 = 0x0600_0000;
 
@@ -21,6 +25,8 @@ const FURTHER_ON: u32 = 2;
 
 /// Each origin gets its own copy of a name, so a long one would multiply the size of a damaged marker.
 const MAX_NAME: usize = 260;
+/// The bytes of the fields, once inflated. Those of the F# compiler take under a million.
+const MAX_FIELDS: u64 = 1 << 26;
 
 /// How an assembly was woven.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -97,6 +103,16 @@ impl DebugEntry<'_> {
 
 impl Marker {
     pub fn to_entry(&self) -> DebugEntry<'static> {
+        let header = |format: u8| [&MAGIC[..], &self.original_mvid, &[format]].concat();
+        if self.calls.is_none() {
+            return DebugEntry::new(DebugEntry::UNKNOWN, [header(FORMAT_WITHOUT_CALLS), self.fields()].concat());
+        }
+        let mut encoder = DeflateEncoder::new(header(FORMAT_VERSION), Compression::default());
+        let data = encoder.write_all(&self.fields()).and_then(|()| encoder.finish());
+        DebugEntry::new(DebugEntry::UNKNOWN, data.expect("writing to memory cannot fail"))
+    }
+
+    fn fields(&self) -> Vec<u8> {
         let mut passes: Vec<&str> = self.edits.iter().map(|edit| &*edit.pass).collect();
         passes.sort_unstable();
         passes.dedup();
@@ -105,8 +121,7 @@ impl Marker {
         assemblies.sort_unstable();
         assemblies.dedup();
 
-        let format = if self.calls.is_some() { FORMAT_VERSION } else { FORMAT_WITHOUT_CALLS };
-        let mut out = Writer([&MAGIC[..], &self.original_mvid, &[format]].concat());
+        let mut out = Writer(Vec::new());
         out.text(&self.tool_version);
         out.text(&self.options);
         out.list(&self.relied_on, |out, reliance| {
@@ -125,13 +140,18 @@ impl Marker {
             });
         });
         self.calls.iter().for_each(|calls| write_calls(&mut out, calls));
-        DebugEntry::new(DebugEntry::UNKNOWN, out.0)
+        out.0
     }
 
     fn decode(data: &[u8]) -> Result<Self> {
         let (mvid, rest) = data[MAGIC.len()..].split_first_chunk().ok_or_else(damaged)?;
         match rest.split_first().ok_or_else(damaged)? {
-            (&format @ (FORMAT_WITHOUT_CALLS | FORMAT_VERSION), rest) => {
+            (&FORMAT_VERSION, deflated) => {
+                let mut fields = Vec::new();
+                DeflateDecoder::new(deflated).take(MAX_FIELDS).read_to_end(&mut fields).map_err(|_| damaged())?;
+                Self::decode_fields(*mvid, FORMAT_VERSION, &mut Reader(&fields)).ok_or_else(damaged)
+            }
+            (&format @ (FORMAT_WITHOUT_CALLS | FORMAT_NOT_DEFLATED), rest) => {
                 Self::decode_fields(*mvid, format, &mut Reader(rest)).ok_or_else(damaged)
             }
             (version, _) => Err(Error::refused(format!(
@@ -243,6 +263,14 @@ mod tests {
                 prop_assert!(Marker::decode(&data[..length]).is_err());
             }
         }
+    }
+
+    #[test]
+    fn a_marker_that_is_not_deflated_still_reads() {
+        let marker =
+            Marker { options: "--passes none".into(), calls: Some([(7, vec![None])].into()), ..Marker::default() };
+        let data = [&MAGIC[..], &marker.original_mvid, &[FORMAT_NOT_DEFLATED], &marker.fields()].concat();
+        assert_eq!(Marker::decode(&data).unwrap(), marker);
     }
 
     #[test]

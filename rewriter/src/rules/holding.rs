@@ -12,6 +12,7 @@ use crate::Reason;
 use crate::analysis::flow::Flow;
 use crate::analysis::library::is_immutable;
 use crate::analysis::traits::Trait;
+use crate::fsharp::collections::is_lazy_stage;
 use crate::fsharp::formats::PrintFunction;
 use crate::il::{Op, Origin};
 use crate::metadata::{Table, Token};
@@ -200,6 +201,15 @@ fn held_values(draft: &Draft<'_>, routine: &Routine<'_>, flow: &Flow, counts_cap
             if site_at(value).is_ok() && has_several_arguments(user) {
                 held.passed.extend(source_of(value).zip(type_of(value)));
             }
+        }
+    }
+    // A lazy sequence holds what it was made of.
+    let mut kept: FxHashSet<usize> = held.kept.iter().map(|it| it.0).collect();
+    for site in routine.sites.iter().rev().filter(|_| counts_captures) {
+        if kept.contains(&site.at) && site.callee.as_ref().is_some_and(|it| is_lazy_stage(draft.program, it)) {
+            let parts: Vec<usize> = flow.operands(site.at).flatten().filter_map(source_of).collect();
+            held.kept.extend(parts.iter().map(|&part| (part, Type::OBJECT)));
+            kept.extend(parts);
         }
     }
     held

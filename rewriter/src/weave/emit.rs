@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
+
 use super::signing::Signer;
 use super::symbols::{self, Symbols};
 use super::writes::{Write, Writes};
 use super::{bodies, field_data};
 use crate::error::{Error, Result};
 use crate::il::EncodedBody;
-use crate::metadata::{Metadata, Renumbering};
+use crate::metadata::{Metadata, Renumbering, Token};
 use crate::model::{AsWritten, Module};
 use crate::pdb::WrittenPdb;
 use crate::pe::{Builder, DebugEntry, Image, Marker, Seal};
@@ -22,6 +24,8 @@ pub(super) fn emit(
     target: &Path,
 ) -> Result<Writes> {
     let Module { path, image, mut metadata, edits, as_written, .. } = module;
+    let locals: FxHashSet<Token> = edits.values().map(|body| body.locals).chain(as_written.locals()).collect();
+    metadata.compact(|token| locals.contains(&token));
     let moves = metadata.sort();
     let mut builder = Builder::new(&image)?;
     field_data::place(&image, &mut metadata, &mut builder)?;

@@ -7,7 +7,7 @@ use super::reader::Context;
 use crate::analysis::copying::runs_initializer;
 use crate::analysis::escape::only_source;
 use crate::analysis::temporaries::{Temporaries, written_by};
-use crate::fsharp::collections::{Module, Role, is_walk, item_of};
+use crate::fsharp::collections::{self, Module, Role, is_walk, item_of};
 use crate::il::{Op, Origin};
 use crate::ir::{Function, Immediate, Inst, InstData};
 use crate::model::{FieldId, MethodId, Program, Type};
@@ -66,8 +66,7 @@ impl Opened {
 }
 
 fn is_lazy_stage(program: &Program, function: &Function, inst: Inst) -> bool {
-    let lazy = function[inst].callee().filter(|it| Module::of(program, &it.result_type()) == Module::Seq);
-    matches!(lazy.and_then(|it| Role::of(program, it)), Some(Role::Stage(_)))
+    function[inst].callee().is_some_and(|callee| collections::is_lazy_stage(program, callee))
         || links::item_made_by(program, function, inst).is_some()
 }
 

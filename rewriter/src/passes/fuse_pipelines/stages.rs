@@ -8,7 +8,7 @@ use crate::fsharp::collections::{Module, RANGES, SEQ, Stage};
 use crate::fsharp::functions::curried;
 use crate::il::Op;
 use crate::ir::{Block, Builder, Value};
-use crate::model::{MethodRef, Type};
+use crate::model::{MethodRef, Program, Type};
 use crate::transform::inline::Copier;
 use crate::transform::simplify::throw_null;
 
@@ -25,6 +25,14 @@ fn opens_late(stream: &Stream) -> bool {
 fn state_of(stream: &Stream) -> Option<Type> {
     let Kind::Stage(_, callee) = &stream.kind else { return None };
     callee.argument_types().pop()
+}
+
+/// `HashSet` of what `distinct` compares. .NET Framework has it in an assembly of its own.
+fn set_of_keys(program: &Program, stream: &Stream) -> Option<Type> {
+    let Kind::Stage(_, callee) = &stream.kind else { return None };
+    let class = program.library_class("System.Collections", "System.Collections.Generic", "HashSet`1")?;
+    let key = callee.arguments.last().filter(|_| class.name().is_some_and(|it| program.home_of(it) != "mscorlib"))?;
+    Some(class.with_arguments(std::slice::from_ref(key)))
 }
 
 impl Writer {
@@ -53,6 +61,11 @@ impl Writer {
             Stage::Scan | Stage::Replicate => {
                 let item = self.operand(b, stream, 1);
                 self.set_item(b, stream, item);
+            }
+            Stage::Distinct | Stage::DistinctBy => {
+                let class = set_of_keys(b.program, stream)?;
+                let seen = b.get(&MethodRef::of_instance(&class, ".ctor", &[], Type::VOID), &[]);
+                self.set(b, stream, "seen", &class, seen);
             }
             _ => {}
         }
@@ -133,6 +146,15 @@ impl Writer {
                 let item = self.pull(b, input?, done)?;
                 let holds = self.apply(b, stream, &[item])?;
                 b.jump_if(Op::Brfalse, &[holds], if stage == Stage::Filter { again } else { done });
+                item
+            }
+            Stage::Distinct | Stage::DistinctBy => {
+                let (item, class) = (self.pull(b, input?, done)?, set_of_keys(b.program, stream)?);
+                let key = if stage == Stage::Distinct { item } else { self.apply(b, stream, &[item])? };
+                let seen = self.get(b, stream, "seen", &class);
+                let add = MethodRef::of_instance(&class, "Add", &[Type::TypeParameter(0)], Type::BOOLEAN);
+                let is_new = b.get(&add, &[seen, key]);
+                b.jump_if(Op::Brfalse, &[is_new], again);
                 item
             }
             Stage::Choose => {
