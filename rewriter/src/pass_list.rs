@@ -10,7 +10,7 @@ macro_rules! with_passes {
             "Turns inner functions into static methods." LiftClosures "lift-closures" true closures::lift;
             "Copies a higher-order function for the closure that it is given." Specialize "specialize" true closures::specialize;
             "Replaces a tuple, option, record or closure that does not escape by its fields." UnboxValues "unbox-values" true unbox_values::run;
-            "Spares generic `=`, `<`, `compare` and `Array.copy` their general route." FastPaths "fast-paths" true fast_paths::run;
+            "Spares generic `=`, `<`, `compare`, matches on strings and `Array.copy` their general route." FastPaths "fast-paths" true fast_paths::run;
             "Turns a cycle of tail calls between known methods into one loop." FuseTailLoops "fuse-tail-loops" true fuse_tail_loops::run;
             "Removes `tail.` prefixes that nothing needs." StripTail "strip-tail" true strip_tail::run;
             "Writes `InvokeFast` out at call sites in loops and recursion." ExpandInvoke "expand-invoke" true expand_invoke::run;

@@ -61,6 +61,7 @@ reasons! {
         KeyedByType: "the type of the key is known, so it gets a comparer of its own",
         NumbersFirst: "the generic comparison now tests for numbers first, and compares them directly",
         ShortArraysFirst: "Array.copy now copies a short array itself, without a call into the runtime",
+        LengthFirst: "the match on many strings now looks at the length first, and tests only those of that length",
         CycleBecameLoop: "the methods tail-call each other, so they became one loop",
         TailChainEnds: "the call is on no cycle, so its prefix is not needed",
         WrapperInlined: "only its own prefix kept this small callee from being inlined",

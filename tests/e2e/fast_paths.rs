@@ -47,6 +47,24 @@ fn equality_that_identity_decides_becomes_one_instruction() -> Result<()> {
 }
 
 #[test]
+fn a_match_on_many_strings_looks_at_the_length_first() -> Result<()> {
+    let expected: &[(&str, &[Reason])] = &[
+        ("Matches::keyword", &[LengthFirst]),
+        ("Matches::insideUnion", &[LengthFirst]),
+        ("Matches::repeated", &[LengthFirst]),
+        ("Matches::oneLength", &[]),
+        ("Matches::readEachTime", &[]),
+    ];
+    for sdk in Sdk::under_test()? {
+        let woven = weave(&Project::fsharp(sdk, "Matches").file("tests/e2e/fast_paths/Matches.fs").build()?, &ALONE)?;
+        assert_reasons(&woven, Pass::FastPaths, expected);
+        woven.same_output(&[])?;
+        woven.verify()?;
+    }
+    Ok(())
+}
+
+#[test]
 fn fsharp_core_gives_the_same_answers_and_boxes_no_number() -> Result<()> {
     for sdk in Sdk::under_test()? {
         let woven = with_core_woven(sdk, &[])?;
