@@ -66,6 +66,10 @@ const SINKS: &[&str] = &[
     "M.tryPick (fun x -> if P then Some(F) else None)",
     "M.head",
     "M.tryHead",
+    "M.findIndex (fun x -> P)",
+    "M.tryFindIndex (fun x -> P)",
+    "M.last",
+    "M.tryLast",
     "M.map (fun x -> digits (F)) |> String.concat \",\"",
     "Seq.toList",
     "Seq.toArray",
@@ -133,6 +137,8 @@ impl Writer<'_> {
         let own: &[&str] = match module {
             "List" => &[
                 "list N",
+                "[ N ]",
+                "[ N; note 4 #; # ]",
                 "list N",
                 "[ 1 .. N ]",
                 "[ for x in 0 .. N -> F ]",

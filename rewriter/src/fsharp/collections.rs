@@ -57,6 +57,10 @@ pub(crate) enum Sink {
     TryPick,
     Head,
     TryHead,
+    FindIndex,
+    TryFindIndex,
+    Last,
+    TryLast,
     Join,
 }
 
@@ -117,6 +121,10 @@ const SINKS: &[(&str, Sink)] = &[
     ("TryPick", Sink::TryPick),
     ("Head", Sink::Head),
     ("TryHead", Sink::TryHead),
+    ("FindIndex", Sink::FindIndex),
+    ("TryFindIndex", Sink::TryFindIndex),
+    ("Last", Sink::Last),
+    ("TryLast", Sink::TryLast),
 ];
 
 /// What compares the items, or their keys, with the comparer of their type.
@@ -212,6 +220,9 @@ impl Role {
         match (core_name(program, &method.owner)?, name) {
             ("Operators", "CreateSequence") | ("SeqModule", "OfList") | ("ListModule", "ToSeq") => Some(Self::Same),
             ("OperatorIntrinsics", "RangeInt32" | "RangeInt64") => Some(Self::Stage(Stage::Range)),
+            // The compiler writes these for `List.length` and `List.isEmpty`.
+            ("FSharpList`1", "get_Length") => Some(Self::Sink(Sink::Length)),
+            ("FSharpList`1", "get_IsEmpty") => Some(Self::Sink(Sink::IsEmpty)),
             ("StringModule", "Concat") => Some(Self::Sink(Sink::Join)),
             _ if !is_of_collections(program, method) => None,
             (module, "Distinct" | "DistinctBy") if module != "SeqModule" || !is_plain_key(method.arguments.last()) => {
@@ -277,13 +288,14 @@ impl Sink {
     pub fn function(self) -> Option<usize> {
         match self {
             Self::Fold | Self::Reduce | Self::IterateIndexed => Some(2),
-            Self::Length | Self::IsEmpty | Self::Head | Self::TryHead | Self::Join => None,
+            Self::Length | Self::IsEmpty | Self::Head | Self::TryHead | Self::Last | Self::TryLast | Self::Join => None,
             _ => Some(1),
         }
     }
 
     pub fn stops_early(self) -> bool {
-        !matches!(self, Self::Fold | Self::Reduce | Self::Iterate | Self::IterateIndexed | Self::Length | Self::Join)
+        use Sink::*;
+        !matches!(self, Fold | Reduce | Iterate | IterateIndexed | Length | Last | TryLast | Join)
     }
 }
 

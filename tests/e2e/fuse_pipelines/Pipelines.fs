@@ -19,6 +19,15 @@ thrifty "array range" (fun n -> [| 1..n |] |> Array.filter (fun x -> x <> 2) |> 
 thrifty "nested" (fun n -> seq { 1..n } |> Seq.collect (fun x -> seq { x..n }) |> Seq.length)
 thrifty "search" (fun n -> Seq.initInfinite (fun x -> x * x) |> Seq.find (fun x -> x > n))
 thrifty "written" (fun n -> seq { for x in numbers do if x > n then yield x } |> Seq.sum)
+thrifty "written out" (fun n -> numbers |> Seq.collect (fun x -> [ x; n - x; x * n ]) |> Seq.filter (fun x -> x > 2) |> Seq.sum)
+thrifty "neighbours" (fun n -> [ n - 1; n + 1; n * 2 ] |> List.filter (fun x -> x > 2) |> List.length)
+thrifty "around" (fun n ->
+    let mutable total = 0
+    for across in [ -1; 0; 1 ] do
+        for down in [ -n; 0; n ] do
+            total <- total * 3 + across * down + down
+    total)
+thrifty "ends" (fun n -> (numbers |> Seq.map (fun x -> x + n) |> Seq.last) + (numbers |> Seq.findIndex (fun x -> x + n > n)))
 thrifty "pairs" (fun n -> numbers |> Seq.pairwise |> Seq.indexed |> Seq.sumBy (fun (i, (a, b)) -> i * a + b + n))
 thrifty "letters" (fun n -> "pipeline" |> Seq.filter (fun letter -> int letter > 105 + n) |> Seq.length)
 

@@ -1,8 +1,8 @@
 //! The checks that a stage makes of its arguments when it is built. To fail as FSharp.Core does, they call it.
 
-use super::links;
 use super::stream::{Kind, Stream};
 use super::writer::Writer;
+use super::{links, literals};
 use crate::analysis::escape::Web;
 use crate::fsharp::CoreType;
 use crate::fsharp::collections::{Module, Stage, item_of};
@@ -30,6 +30,9 @@ pub(super) fn take_out(program: &Program, function: &mut Function, stream: &Stre
             links::erase(function, &web);
         }
         function.remove(call);
+        if let Kind::Items(cells) = &stream.kind {
+            literals::remove_rest(function, cells);
+        }
     }
     Some(())
 }

@@ -14,6 +14,7 @@ mod ending;
 mod filling;
 mod in_place;
 mod links;
+mod literals;
 mod loops;
 mod machines;
 mod operands;
@@ -33,7 +34,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::on_form::{self, Change};
-use crate::analysis::calls::Call;
+use crate::analysis::calls::{Call, Calls};
 use crate::analysis::temporaries::Temporaries;
 use crate::analysis::world::World;
 use crate::error::Result;
@@ -92,7 +93,14 @@ pub(super) fn run(book: &mut Book<'_>) -> Result<()> {
     let by = |changes_frame, opens_functions| {
         move |change: &mut Change<'_>| fuse_all(change, temporaries, changes_frame, opens_functions)
     };
-    on_form::run(book, Pass::FusePipelines, may_be_stage, &[&by(true, true), &by(true, false), &by(false, false)])
+    let graph = book.graph()?;
+    let (program, all) = (book.program(), book.program().all_methods(ModuleId::MAIN));
+    let may_fuse = |facts: &Calls| {
+        facts.calls.iter().any(|call| may_be_stage(program, call)) || literals::may_be_walked(program, facts)
+    };
+    let methods = all.filter(|&method| may_fuse(graph.facts(method))).collect();
+    drop(graph);
+    on_form::run_on(book, Pass::FusePipelines, methods, &[&by(true, true), &by(true, false), &by(false, false)])
 }
 
 fn fuse_all(change: &mut Change<'_>, temporaries: &Temporaries, changes_frame: bool, opens_functions: bool) {
@@ -169,6 +177,7 @@ impl Fuser<'_> {
                 Some(Role::Sink(sink)) => &[Way::Sink(sink)],
                 _ if is_stage && Module::of(program, &callee.result_type()) != Module::Seq => &[Way::Loop, Way::Gather],
                 _ if is_walk => &[Way::Enumerator],
+                _ if literals::is_walked(program, function, inst) => &[Way::Loop],
                 _ => &[],
             };
             for &way in ways.iter().filter(|_| function.size() <= MAX_SIZE).collect::<Vec<_>>() {
@@ -207,7 +216,7 @@ impl Fuser<'_> {
                     reader.input(inst, last, &callee.argument_types()[last], after)
                 })?;
                 let is_known = sink.function().is_some() && world.closure(function, operands[0]).is_some();
-                (!stream.is_whole() || is_known).then_some(())?;
+                (!stream.is_given() || is_known).then_some(())?;
                 let ending = Ending::new(world, function, inst, stream, End::Sink(sink, callee.clone()), operands);
                 ending.replace(program, function, &mut self.new_methods, self.changes_frame)
             }
@@ -271,7 +280,7 @@ fn anchor_after_checks(program: &Program, function: &mut Function, call: Inst) -
 }
 
 fn pays_to_gather(world: &World<'_>, function: &Function, stream: &Stream) -> bool {
-    let (Some(stage), is_joined) = (stream.stage(), stream.inputs.iter().any(|input| !input.is_whole())) else {
+    let (Some(stage), is_joined) = (stream.stage(), stream.inputs.iter().any(|input| !input.is_given())) else {
         return false;
     };
     let is_known = stage.function().is_some_and(|(index, _)| world.closure(function, stream.operands[index]).is_some());

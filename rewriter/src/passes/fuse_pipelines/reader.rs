@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::loops::Loops;
 use super::stream::{Inner, Kind, Machine, Stream};
-use super::{checks, filling, links};
+use super::{checks, filling, links, literals};
 use crate::Reason;
 use crate::analysis::effects::{self, Effects};
 use crate::analysis::escape::only_source;
@@ -119,7 +119,11 @@ impl<'a> Reader<'a> {
         let (program, function, value) = (self.program(), self.function, self.function[user].args[operand]);
         let maker = only_source(function, value).and_then(|source| function.producer(source));
         let is_machine = |call| links::item_made_by(program, function, call).is_some();
-        let maker = maker.filter(|&call| self.kind(call).is_some() || is_machine(call));
+        let is_literal = |call| {
+            literals::cells(program, function, call).is_some()
+                && links::is_only_use(program, function, call, (user, operand))
+        };
+        let maker = maker.filter(|&call| self.kind(call).is_some() || is_machine(call) || is_literal(call));
         if let Some(call) = maker {
             let is_only_use = links::is_only_use(program, function, call, (user, operand));
             let joined = require(is_only_use, Reason::SequenceEscapes).and_then(|()| self.joined(call, user, after));
@@ -196,6 +200,11 @@ impl<'a> Reader<'a> {
             let effects = machine.effects;
             let stream = self.context.whole(Kind::Machine(Rc::new(machine)), data.args.to_vec(), item, effects);
             return Some(Stream { call: Some(call), ..stream });
+        }
+        if let Some(cells) = literals::cells(self.program(), self.function, call) {
+            let (items, held) = (literals::items(self.function, &cells), item_of(self.function[call].class()?)?);
+            let stream = self.context.whole(Kind::Items(cells), items, held, Effects::empty());
+            return Some(Stream { call: Some(call), module: Module::List, ..stream });
         }
         let (program, data, kind) = (self.program(), &self.function[call], self.kind(call)?);
         let (parameters, result) = (data.callee()?.argument_types(), data.callee()?.result_type());

@@ -2,6 +2,7 @@
 //!
 //! They have no effects, so a handler runs them again one after another. If none throws, the exception was the right one.
 
+use super::literals;
 use super::operands::closure_maker;
 use super::sinks::{self, End};
 use super::stream::{Kind, Stream};
@@ -35,6 +36,7 @@ fn as_written(writer: &mut Writer, b: &mut Builder<'_>, stream: &Stream) -> Opti
         (0..stream.operands.len()).map(|index| fresh_operand(writer, b, stream, index)).collect();
     match &stream.kind {
         Kind::Whole(_) | Kind::Characters => Some(operands[0]),
+        Kind::Items(_) => literals::make(b, &stream.item, &operands),
         Kind::Stage(_, callee) => Some(b.get(callee, &[operands, inputs].concat())),
         Kind::Machine(machine) => Some(b.get(&machine.constructor, &operands)),
         Kind::Counted | Kind::Body(_) => {

@@ -22,6 +22,10 @@ struct Tally<'a> {
     result: Slot,
     /// How many items it has had, or whether it has found one.
     count: Slot,
+    /// The position of the next item, for a sink that gives one.
+    index: Slot,
+    /// The latest item, for one that gives the last.
+    latest: Slot,
 }
 
 /// `operands` are the sink's other arguments, and `rerun` writes the handler if the stream needs one. Gives the sink's
@@ -87,7 +91,8 @@ impl<'a> Tally<'a> {
             _ => b.zero(&held),
         };
         let (result, zero) = (b.variable_with(&held, first), b.int(0));
-        Some(Self { end, operands, result, count: b.variable_with(&Type::INT32, zero) })
+        let [count, index] = [(); 2].map(|()| b.variable_with(&Type::INT32, zero));
+        Some(Self { end, operands, result, count, index, latest: b.variable(stream.item.clone()) })
     }
 
     fn collector(&self, b: &Builder<'_>, module: Module, name: &str, parameters: usize) -> Option<MethodRef> {
@@ -107,7 +112,7 @@ impl<'a> Tally<'a> {
         let call =
             |b: &mut Builder<'_>, given: &[Value]| apply(b, self.operands[0], &callee.argument_types()[0], given);
         let wrap = |b: &mut Builder<'_>, item: Value| match sink {
-            Sink::Find | Sink::Head => Some(item),
+            Sink::Find | Sink::FindIndex | Sink::Head => Some(item),
             _ => {
                 Some(b.get(&CoreType::OPTION.member(b.program, callee.result_type().arguments(), "Some", 1)?, &[item]))
             }
@@ -141,6 +146,21 @@ impl<'a> Tally<'a> {
                 b.get(&append, &[text, item?]);
                 self.found(b, text);
                 return Some(true);
+            }
+            Sink::Last | Sink::TryLast => {
+                let one = b.int(1);
+                b.store(if sink == Sink::Last { self.result } else { self.latest }, item?);
+                b.store(self.count, one);
+                return Some(true);
+            }
+            Sink::FindIndex | Sink::TryFindIndex => {
+                let holds = call(b, &[item?])?;
+                b.when(Op::Brfalse, &[holds], |b| {
+                    b.increase(self.index, 1);
+                    b.jump(lap);
+                });
+                let index = b.load(self.index);
+                wrap(b, index)?
             }
             Sink::IsEmpty => b.int(0),
             Sink::Head | Sink::TryHead => wrap(b, item?)?,
@@ -193,7 +213,16 @@ impl<'a> Tally<'a> {
                 let text = b.load(self.result);
                 return b.run(&MethodRef::of_instance(&builder_class(b)?, "ToString", &[], Type::STRING), &[text]);
             }
-            End::Sink(Sink::Reduce | Sink::Find | Sink::Pick | Sink::Head, callee) => {
+            End::Sink(Sink::TryLast, callee) => {
+                let (some, has_found) =
+                    (CoreType::OPTION.member(b.program, &callee.arguments, "Some", 1)?, b.load(self.count));
+                b.when(Op::Brtrue, &[has_found], |b| {
+                    let latest = b.load(self.latest);
+                    let found = b.get(&some, &[latest]);
+                    b.store(self.result, found);
+                });
+            }
+            End::Sink(Sink::Reduce | Sink::Find | Sink::FindIndex | Sink::Pick | Sink::Head | Sink::Last, callee) => {
                 let has_found = b.load(self.count);
                 b.when(Op::Brfalse, &[has_found], |b| checks::fail(b, callee, None, &[None]))?;
             }

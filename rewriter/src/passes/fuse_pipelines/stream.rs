@@ -25,6 +25,8 @@ pub(super) enum Kind {
     /// A collection or a string that is there already. It is the one operand.
     Whole(Module),
     Characters,
+    /// A list that is written out. The operands are its items, and these calls made it.
+    Items(Vec<Inst>),
     Stage(Stage, MethodRef),
     /// A loop of the compiler's that counts. The operands are the start, the step, and how many as an `int64`.
     Counted,
@@ -90,6 +92,7 @@ impl Stream {
             Kind::Whole(Module::Array) => vec![Type::vector(&self.item)],
             Kind::Machine(machine) => machine.constructor.instantiated().parameters,
             Kind::Characters => vec![Type::STRING],
+            Kind::Items(_) => vec![self.item.clone(); self.operands.len()],
             Kind::Counted => vec![self.item.clone(), self.item.clone(), INT64],
             Kind::Body(code) => code.arguments().iter().map(|&it| code.type_of(it).clone()).collect(),
         }
@@ -97,6 +100,11 @@ impl Stream {
 
     pub fn is_whole(&self) -> bool {
         matches!(self.kind, Kind::Whole(_) | Kind::Characters)
+    }
+
+    /// Whether its items are there already, so that a loop over it alone spares little.
+    pub fn is_given(&self) -> bool {
+        self.is_whole() || matches!(self.kind, Kind::Items(_))
     }
 
     /// Itself and its inputs, each after those that it takes.

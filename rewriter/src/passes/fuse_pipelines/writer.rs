@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::literals;
 use super::operands::constant;
 use super::splice::splice;
 use super::stream::{Kind, Machine, Stream, generic};
@@ -150,7 +151,7 @@ impl Writer {
                 let (list, class) = (self.operand(b, stream, 0), list_of(b.program, stream)?);
                 self.set(b, stream, "rest", &class, list);
             }
-            Kind::Whole(Module::Array) | Kind::Characters => self.set_number(b, stream, "index", -1),
+            Kind::Whole(Module::Array) | Kind::Characters | Kind::Items(_) => self.set_number(b, stream, "index", -1),
             Kind::Counted | Kind::Stage(Stage::Range, _) => self.open_range(b, stream),
             Kind::Machine(machine) => {
                 for &slot in &machine.lasting {
@@ -206,6 +207,11 @@ impl Writer {
                 };
                 // Unsigned, it spares the read its own check.
                 b.jump_if(Op::BgeUn, &[index, length], done);
+            }
+            Kind::Items(_) => {
+                let place = (self.step(b, stream), stream.operands.len());
+                let item = literals::pick(b, place, &stream.item, done, |b, index| self.operand(b, stream, index));
+                self.set_item(b, stream, item);
             }
             Kind::Counted | Kind::Stage(Stage::Range, _) => self.next_of_range(b, stream, done)?,
             Kind::Machine(machine) => {
