@@ -14,6 +14,7 @@ use super::function::{Function, Unfit, Use};
 use super::graph::Graph;
 use super::instruction::Home;
 use super::liveness::split_slots;
+use super::typing::can_be_declared;
 use super::validate::validate;
 use crate::il::Op;
 use crate::model::{Code, Program};
@@ -27,10 +28,26 @@ pub(crate) fn lower(program: &Program, function: &Function) -> Result<Code, Unfi
     isolate_edges(&mut function);
     split_slots(&mut function);
     adopt_arguments(&mut function);
+    complete_slot_types(&mut function);
     let order = layout(&function);
     let steps = stack::schedule(&mut function, &order)?;
     let places = locals::assign(&function, &order, &steps);
-    Ok(emit::emit(program, &function, &order, &steps, places))
+    let code = emit::emit(program, &function, &order, &steps, places);
+    match code.locals.iter().all(can_be_declared) {
+        true => Ok(code),
+        false => Err(Unfit("a value of unknown type would need a local")),
+    }
+}
+
+/// A pass may take the type of a new variable from a bare token.
+fn complete_slot_types(function: &mut Function) {
+    for slot in function.slots.keys() {
+        if !can_be_declared(&function.slots[slot].held)
+            && let Some(held) = stack::declarable(function, &function.slots[slot].held)
+        {
+            function.slots[slot].held = held;
+        }
+    }
 }
 
 /// Says whether there was any such block.

@@ -220,7 +220,7 @@ impl Scheduler<'_> {
 }
 
 /// A bare token does not say whether it names a class, but a signature in the same function may.
-fn declarable(function: &Function, held: &Type) -> Option<Type> {
+pub(super) fn declarable(function: &Function, held: &Type) -> Option<Type> {
     match held {
         _ if can_be_declared(held) => Some(held.clone()),
         Type::Vector(item) => Some(Type::vector(&declarable(function, item)?)),
