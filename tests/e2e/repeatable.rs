@@ -76,8 +76,10 @@ fn other_options_or_another_version_ask_for_the_unwoven_file() -> Result<()> {
         require_refusal(&program.dll(), &options, &["Traces.dll", "other options", "unwoven"])?;
     }
     let mut bytes = fs::read(program.dll())?;
-    let marker = bytes.windows(4).position(|window| window == b"ILWV").expect("a marker");
-    bytes[marker + 22] = b'9';
+    change_marker(&mut bytes, |fields| {
+        fields[1] = b'9';
+        Ok(())
+    })?;
     fs::write(program.dll(), bytes)?;
     require_refusal(&program.dll(), &[], &["woven by ilweave 9.", "unwoven"])
 }

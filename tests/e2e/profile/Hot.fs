@@ -13,10 +13,13 @@ let busy (items: int list) = 1 + (items |> Seq.skip 1 |> Seq.length) // time
 [<MethodImpl(MethodImplOptions.NoInlining)>]
 let greedy (size: int) = (Array.zeroCreate<byte> size).Length // memory
 
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let idle () = Threading.Thread.Sleep 3000 // waits
+
 [<EntryPoint>]
 let main _ =
     let items = [ 1..100_000 ]
-    let waiter = Threading.Thread(fun () -> Threading.Thread.Sleep 3000) // waits
+    let waiter = Threading.Thread(fun () -> idle ())
     waiter.IsBackground <- true
     waiter.Start()
     let mutable total = early items

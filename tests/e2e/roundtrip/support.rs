@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use flate2::Compression;
+use flate2::read::{DeflateDecoder, DeflateEncoder};
 use testkit::{Finished, Program, Project, Sdk};
 
 use crate::harness::ilweave;
@@ -105,4 +108,26 @@ pub fn directory_entry(file: &[u8], index: usize) -> usize {
 
 pub fn word(file: &[u8], at: usize) -> usize {
     u32::from_le_bytes([file[at], file[at + 1], file[at + 2], file[at + 3]]) as usize
+}
+
+/// Changes the marker's inflated fields. They may not fit their old place, so the marker moves to the end of the file.
+pub fn change_marker(file: &mut Vec<u8>, change: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+    const HEADER: usize = 21;
+    let start = file.windows(4).position(|window| window == b"ILWV").context("there is no marker")?;
+    let mut fields = Vec::new();
+    let mut decoder = DeflateDecoder::new(&file[start + HEADER..]);
+    decoder.read_to_end(&mut fields)?;
+    let size = HEADER + decoder.total_in() as usize;
+    change(&mut fields)?;
+    let mut marker = file[start..start + HEADER].to_vec();
+    DeflateEncoder::new(&fields[..], Compression::default()).read_to_end(&mut marker)?;
+
+    // A debug entry ends with its data's size, address and place in the file.
+    let is_entry = |&at: &usize| word(file, at) == size && word(file, at + 8) == start;
+    let entry = (0..file.len() - 12).find(is_entry).context("no debug entry points at the marker")?;
+    for (at, value) in [(entry, marker.len()), (entry + 8, file.len())] {
+        file[at..at + 4].copy_from_slice(&(value as u32).to_le_bytes());
+    }
+    file.extend(marker);
+    Ok(())
 }

@@ -10,7 +10,7 @@ use testkit::{Program, Sdk, samples};
 
 use super::Findings;
 use crate::harness::{run_ilweave, weave, weave_folder};
-use crate::roundtrip::support::{greeter, inspect, text, traces};
+use crate::roundtrip::support::{change_marker, greeter, inspect, text, traces};
 
 const TAIL_PREFIX: [u8; 2] = [0xfe, 0x14];
 
@@ -19,7 +19,7 @@ fn position(bytes: &[u8], wanted: &[u8]) -> Result<usize> {
 }
 
 /// A copy of `program` in whose assembly `change` has been made.
-fn patched(program: &Program, change: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Program> {
+fn patched(program: &Program, change: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<Program> {
     let copy = program.copy()?;
     let mut bytes = fs::read(copy.dll())?;
     change(&mut bytes)?;
@@ -50,7 +50,7 @@ fn compare(before: &Program, after: &Program) -> Result<Findings> {
 #[test]
 fn stripping_every_prefix_breaks_cycles_whatever_the_marker_says() -> Result<()> {
     let program = samples::safety(Sdk::newest()?, true)?.build()?;
-    let by_hand = compare(&program, &patched(&program, strip_every_prefix)?)?;
+    let by_hand = compare(&program, &patched(&program, |bytes| strip_every_prefix(bytes))?)?;
     ensure!(by_hand.failures.iter().all(|failure| failure.starts_with("tail-cycles")), "{:#?}", by_hand.failures);
     for pattern in ["tail-cycles: isEven -> | isOdd", "tail-cycles: -> (unknown code) ->"] {
         ensure!(by_hand.has_failure(pattern), "no {pattern:?} in {:#?}", by_hand.failures);
@@ -58,7 +58,7 @@ fn stripping_every_prefix_breaks_cycles_whatever_the_marker_says() -> Result<()>
 
     let woven = weave(&program, &[])?.after;
     compare(&program, &woven)?.require_exactly(&[])?;
-    let after_weaving = compare(&program, &patched(&woven, strip_every_prefix)?)?;
+    let after_weaving = compare(&program, &patched(&woven, |bytes| strip_every_prefix(bytes))?)?;
     for pattern in ["tail-cycles: -> (unknown code) ->", "record: has changed, but the record does not tell of it"] {
         ensure!(after_weaving.has_failure(pattern), "no {pattern:?} in {:#?}", after_weaving.failures);
     }
@@ -99,7 +99,7 @@ fn the_record_is_checked_and_not_believed() -> Result<()> {
 
     // After the list of passes come an empty list of assemblies, the number of edits, and the first edit's pass.
     let edits = b"\x01\x0astrip-tail\x00";
-    let other_method = patched(&woven, |bytes| flip(bytes, edits, edits.len() + 2))?;
+    let other_method = patched(&woven, |bytes| change_marker(bytes, |fields| flip(fields, edits, edits.len() + 2)))?;
     assert!(compare(&program, &other_method)?.has_failure("record: has changed, but the record does not tell of it"));
 
     let other_callees = patched(&program, |bytes| {
