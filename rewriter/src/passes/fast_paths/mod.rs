@@ -1,7 +1,8 @@
 //! Spares F#'s generic `=`, `<`, `compare` and `Array.copy` their general route, where the answer does not need it.
 //!
-//! [`calls`], [`string_matches`] and [`typed`] edit calls, in any assembly. [`numbers`] and [`array_copy`] edit FSharp.Core, when that is
-//! woven. All rest on what these functions are documented to do, and none reads another assembly's bodies.
+//! [`calls`], [`string_matches`] and [`typed`] edit calls, in any assembly. [`numbers`] and [`array_copy`] edit
+//! FSharp.Core, when that is woven. All rest on what these functions are documented to do, and none reads another
+//! assembly's bodies.
 
 mod array_copy;
 mod calls;
