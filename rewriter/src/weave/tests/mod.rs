@@ -71,7 +71,9 @@ fn indexes_widen_in_the_assembly_and_its_pdb() -> TestResult {
         let symbols = Symbols::find(&module, &mut Vec::new())?;
         add_methods(&mut module, methods);
         if has_large_blobs {
-            module.metadata.heaps.add_blob(&[0; 1 << 16]);
+            // A blob that no row names would be dropped.
+            let blob = module.metadata.heaps.add_blob(&[0; 1 << 16]);
+            module.metadata.push(Table::StandAloneSig, &[blob]);
         }
         emit::emit(module, symbols, &Marker::default(), None, &after.dll())?.stage()?.commit()?;
 
